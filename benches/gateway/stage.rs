@@ -1,0 +1,147 @@
+//! A gateway between the stand-ins, and the people who talk to it.
+
+use std::{
+    cell::Cell,
+    fs,
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use actix_web::web;
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::{net::TcpStream, time::timeout};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
+
+use crate::stand_ins::StandIns;
+
+const SECRET: &str = "bench";
+const QUESTION: &str = "Please tell me about the river in a few paragraphs.";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Way {
+    Telegram,
+    Webhook,
+    Rpc,
+}
+
+pub struct Stage {
+    stand_ins: web::Data<StandIns>,
+    gateway: Child,
+    address: String,
+    http: reqwest::Client,
+    last_id: Cell<u64>,
+    _home: tempfile::TempDir,
+}
+
+impl Stage {
+    pub async fn open(tokens: usize) -> Self {
+        let ((stand_ins, peers), home) = (StandIns::start(tokens), tempfile::tempdir().unwrap());
+        let config = json!({
+            "gateway": {"port": 0, "auth": {"token": SECRET}},
+            "providers": {"bench": {"base_url": format!("http://{peers}"), "default_model": "m"}},
+            "queue": {"max_concurrent": 64},
+            "channels": {
+                "telegram": {"token": "1:x", "api_root": format!("http://{peers}"), "allow_from": "*", "rate_limit": false},
+                "webhook": {"secret": SECRET, "callback_url": format!("http://{peers}/callback")},
+            },
+        });
+        fs::write(home.path().join("config.yaml"), format!("{config:#}")).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_clawpost"));
+        let mut gateway = command.env_clear().env("CLAWPOST_HOME", home.path()).stdout(Stdio::piped()).spawn().unwrap();
+        let banner = BufReader::new(gateway.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let address = banner.split_once("http://").unwrap().1.into();
+        #[expect(deprecated, reason = "the client needs a provider even though it makes no TLS connection")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        Self { stand_ins, gateway, address, http, last_id: Cell::new(0), _home: home }
+    }
+
+    fn proc(&self, file: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{file}", self.gateway.id())).unwrap()
+    }
+
+    pub fn cpu(&self) -> Duration {
+        let ticks: u64 = self.proc("stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum();
+        Duration::from_millis(ticks * 10)
+    }
+
+    pub fn peak_mb(&self) -> u64 {
+        self.proc("status").split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+            / 1024
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ = (self.gateway.kill(), self.gateway.wait());
+    }
+}
+
+pub struct Person<'a> {
+    stage: &'a Stage,
+    way: Way,
+    chat: usize,
+    socket: Option<WebSocketStream<MaybeTlsStream<TcpStream>>>,
+}
+
+impl<'a> Person<'a> {
+    pub async fn new(stage: &'a Stage, way: Way, chat: usize) -> Self {
+        let mut person = Self { stage, way, chat, socket: None };
+        if way == Way::Rpc {
+            let connecting =
+                tokio_tungstenite::connect_async_with_config(format!("ws://{}/ws", stage.address), None, true);
+            person.socket = Some(connecting.await.unwrap().0);
+            person.call("connect", json!({"token": SECRET}), "result").await;
+            person.call("chat.subscribe", json!({"chatId": chat.to_string()}), "result").await;
+        }
+        person
+    }
+
+    /// Calls a method, and reads until a message that has `until`.
+    async fn call(&mut self, method: &str, params: Value, until: &str) {
+        let socket = self.socket.as_mut().unwrap();
+        socket
+            .send(Message::text(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string()))
+            .await
+            .unwrap();
+        while !socket.next().await.unwrap().unwrap().to_text().unwrap().contains(until) {}
+    }
+
+    /// The time from sending a message to having all of its reply.
+    pub async fn ask(&mut self) -> Duration {
+        let (Self { stage, way, chat, .. }, asked) = (&*self, Instant::now());
+        let (stage, way, chat, id) = (*stage, *way, *chat, stage.last_id.replace(stage.last_id.get() + 1) + 1);
+        let turn = async {
+            if way == Way::Rpc {
+                return self
+                    .call("chat.send", json!({"chatId": chat.to_string(), "content": QUESTION}), "chat.message")
+                    .await;
+            }
+            let reply = stage.stand_ins.expect_reply(chat);
+            if way == Way::Telegram {
+                let (from, chat) = (json!({"id": chat}), json!({"id": chat, "type": "private"}));
+                let message = json!({"message_id": id, "date": 0, "from": from, "chat": chat, "text": QUESTION});
+                stage.stand_ins.post_update(json!({"update_id": id, "message": message}));
+            } else {
+                let message = json!({"id": id, "chatId": chat, "sender": {"id": chat}, "content": QUESTION});
+                let request = stage.http.post(format!("http://{}/api/channels/webhook/webhook", stage.address));
+                request
+                    .bearer_auth(SECRET)
+                    .json(&message)
+                    .send()
+                    .await
+                    .unwrap()
+                    .error_for_status()
+                    .unwrap()
+                    .bytes()
+                    .await
+                    .unwrap();
+            }
+            reply.await.unwrap();
+        };
+        timeout(Duration::from_secs(30), turn).await.expect("a reply");
+        asked.elapsed()
+    }
+}

@@ -1,0 +1,78 @@
+//! Who is let in, and which messages are ignored, as far as the configuration says.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    actors::notices,
+    config::{ChannelSettings, Config, IgnoreRule},
+    message::{Group, Message, Millis, Outcome, Role},
+    store::Admission,
+};
+
+/// A stranger's message that is older than this is history being replayed, and gets no offer of pairing.
+const MAX_INVITE_AGE: Millis = 10 * 60 * 1000;
+
+#[derive(Debug, Default)]
+pub struct Access {
+    /// The role of anyone who reaches the channel.
+    everyone: Option<Role>,
+    owners: HashSet<String>,
+    members: HashSet<String>,
+    /// The groups that are open to guests, and whether the bot must be addressed there.
+    groups: HashMap<String, bool>,
+    ignore: Vec<IgnoreRule>,
+}
+
+impl Access {
+    pub fn open_to(everyone: Option<Role>) -> Self {
+        Self { everyone, ..Self::default() }
+    }
+
+    pub fn new(everyone: Option<Role>, channel: &ChannelSettings, config: &Config) -> Self {
+        let mut members: HashSet<_> = channel.allow_from.iter().map(|id| id.0.clone()).collect();
+        let is_here = |name: &String| *name == channel.name;
+        Self {
+            everyone: everyone.max(members.remove("*").then_some(Role::Guest)),
+            owners: config
+                .owners
+                .iter()
+                .filter(|owner| is_here(&owner.channel))
+                .map(|owner| owner.id.clone())
+                .collect(),
+            members,
+            groups: channel.groups.iter().map(|(id, group)| (id.0.clone(), group.require_mention)).collect(),
+            ignore: config.ignore.iter().filter(|rule| rule.channel.as_ref().is_none_or(is_here)).cloned().collect(),
+        }
+    }
+
+    /// Also marks the message as addressed where its group needs no mention.
+    pub fn admit(&self, message: &mut Message, now: Millis) -> Admission {
+        if self.ignore.iter().any(|rule| matches(rule, message)) {
+            return Admission::Close(Outcome::Silent, "an ignore rule matches it".into());
+        }
+        let open_group = message.group.and(self.groups.get(&message.chat_id));
+        if open_group == Some(&false) {
+            message.group = Some(Group { addressed: true });
+        }
+        let roles = [
+            self.owners.contains(&message.sender.id).then_some(Role::Owner),
+            self.members.contains(&message.sender.id).then_some(Role::Member),
+            open_group.map(|_| Role::Guest),
+            self.everyone,
+        ];
+        match roles.into_iter().flatten().max() {
+            Some(role) => Admission::Admit(role),
+            None if message.group.is_none() && now.saturating_sub(message.timestamp) <= MAX_INVITE_AGE => {
+                Admission::Stranger { invite: Some(notices::pairing_offer) }
+            }
+            None => Admission::Stranger { invite: None },
+        }
+    }
+}
+
+fn matches(rule: &IgnoreRule, message: &Message) -> bool {
+    rule.sender.as_ref().is_none_or(|sender| sender.0 == message.sender.id)
+        && rule.chat.as_ref().is_none_or(|chat| chat.0 == message.chat_id)
+        && rule.kind.is_none_or(|kind| kind == message.kind)
+        && rule.pattern.as_ref().is_none_or(|pattern| pattern.0.is_match(&message.content))
+}

@@ -1,0 +1,80 @@
+//! A reply that is still being written. Nothing here is retried: the finished reply makes up for any failure.
+
+use std::time::{Duration, Instant};
+
+use super::{
+    canvas::{Call, Canvas},
+    lane::Record,
+};
+use crate::{
+    channels::{Change, Fault, FaultKind, Post},
+    markdown::{Format, Growing},
+    message::Seq,
+};
+
+/// Holds even where the channel's pacing is turned off.
+const EDIT_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Draft {
+    pub turn: Seq,
+    pub canvas: Canvas,
+    format: Format,
+    text: Growing,
+    has_changed: bool,
+    /// It is left as it is until the reply is finished.
+    is_stalled: bool,
+    not_before: Instant,
+}
+
+impl Draft {
+    pub fn new(turn: Seq, canvas: Canvas, format: Format, now: Instant) -> Self {
+        Self {
+            turn,
+            canvas,
+            format,
+            text: Growing::new(format),
+            has_changed: false,
+            is_stalled: false,
+            not_before: now,
+        }
+    }
+
+    pub fn revise(&mut self, change: Change) {
+        // After a restart the old text stays up until there is new text to take its place.
+        self.has_changed = matches!(change, Change::Append(_));
+        match change {
+            Change::Append(text) => self.text.push(&text),
+            Change::Restart => self.text = Growing::new(self.format),
+        }
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        (self.has_changed && !self.is_stalled).then_some(self.not_before)
+    }
+
+    /// Renders the newest text. `None` if the chat shows it already.
+    pub fn call(&mut self) -> Option<Call> {
+        let parts = self.text.parts();
+        let index = self.canvas.first_difference(parts, 0).filter(|_| !parts.is_empty());
+        self.has_changed = index.is_some();
+        let key = Post::key_of(&format!("draft_{:016x}", fastrand::u64(..)), index?);
+        Some(self.canvas.begin(index?, parts.get(index?), false, key, false))
+    }
+
+    pub fn answered(&mut self, result: Result<Option<String>, Fault>, now: Instant) -> Option<Record> {
+        self.not_before = now + EDIT_EVERY;
+        let before = self.canvas.ids();
+        match result.map_err(|fault| fault.kind) {
+            Ok(id) => self.canvas.succeed(id),
+            Err(FaultKind::Transient | FaultKind::Throttled(_)) => {}
+            Err(FaultKind::Unanswered) if !self.canvas.was_sending() => {}
+            Err(FaultKind::Gone) => {
+                self.canvas.forget();
+                self.is_stalled = true;
+            }
+            Err(_) => self.is_stalled = true,
+        }
+        let shown = self.canvas.ids();
+        (shown != before).then_some(Record::Draft { turn: self.turn, shown })
+    }
+}

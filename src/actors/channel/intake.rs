@@ -1,0 +1,108 @@
+//! A channel's receiving side: admit, store, and only then let the adapter acknowledge.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use tokio::{sync::Semaphore, time::timeout};
+
+use super::link::{Link, State};
+use crate::{
+    channels::{Arrival, Fault, FaultKind, Inbox},
+    message::{self, Message, Outcome},
+    net::Backoff,
+    store::{Admission, Batch, Inbound, Store},
+};
+
+/// The channel queue: how many batches may be on their way to the disk.
+const MAX_BATCHES: usize = 1024;
+/// With this many replies undelivered, new messages are left with the platform.
+const MAX_UNDELIVERED: usize = 10_000;
+const STORE_TIMEOUT: Duration = Duration::from_secs(15);
+/// A connection that lasted this long was sound, so its failure starts the backoff afresh.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
+
+pub struct Intake {
+    link: Arc<Link>,
+    store: Store,
+    batches: Semaphore,
+}
+
+fn unavailable(why: impl ToString) -> Fault {
+    FaultKind::Transient.because(why.to_string())
+}
+
+impl Intake {
+    pub fn new(link: Arc<Link>, store: Store) -> Self {
+        Self { link, store, batches: Semaphore::new(MAX_BATCHES) }
+    }
+
+    /// Keeps the adapter listening, for as long as there is any point.
+    pub async fn listen(&self, mut backoff: Backoff) {
+        loop {
+            let started = Instant::now();
+            let Err(fault) = self.link.adapter.listen(self).await;
+            self.link.note("receiving", &fault);
+            if started.elapsed() >= STABLE_AFTER {
+                backoff.reset();
+            }
+            let pause = match fault.kind {
+                FaultKind::Unauthorized => return self.link.set_state(State::Stopped),
+                FaultKind::Throttled(asked) => asked.max(backoff.pause()),
+                _ => backoff.pause(),
+            };
+            self.link.set_state(State::Retrying);
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Returns the number of messages that were new.
+    pub async fn take(&self, arrivals: Vec<Arrival>, cursor: Option<String>) -> Result<usize, Fault> {
+        let _place = self.batches.try_acquire().map_err(|_| unavailable("too many messages are arriving at once"))?;
+        if self.link.undelivered.load(Ordering::Relaxed) >= MAX_UNDELIVERED {
+            return Err(unavailable("too many replies are waiting to be delivered"));
+        }
+        let messages = arrivals.into_iter().map(|arrival| self.admit(arrival)).collect();
+        let batch =
+            Batch { channel: self.link.name.clone(), account: self.link.adapter.account().into(), messages, cursor };
+        let stored = timeout(STORE_TIMEOUT, self.store.accept(batch)).await;
+        stored.map_err(|_| unavailable("the store is not answering"))?.map_err(unavailable)
+    }
+
+    fn admit(&self, arrival: Arrival) -> Inbound {
+        let (mut message, closed) = match arrival {
+            Arrival::Message(message) => (message, None),
+            Arrival::Noise(message, why) => (message, Some(Admission::Close(Outcome::Silent, why.into()))),
+            Arrival::Unreadable { id, reason } => {
+                tracing::warn!(channel = self.link.name, id, "skipped what could not be read: {reason}");
+                (Message { id, ..Message::default() }, Some(Admission::Close(Outcome::Failed, reason)))
+            }
+        };
+        message.sender.channel.clone_from(&self.link.name);
+        let admission = closed.unwrap_or_else(|| self.link.access.admit(&mut message, message::now()));
+        Inbound { message: message.into(), admission }
+    }
+}
+
+#[async_trait(?Send)]
+impl Inbox for Intake {
+    async fn cursor(&self, max_age: Duration) -> Result<Option<String>, Fault> {
+        let cursor = self.store.cursor(self.link.name.clone(), self.link.adapter.account().into());
+        let oldest = message::now() - message::millis(max_age);
+        Ok(cursor
+            .await
+            .map_err(unavailable)?
+            .filter(|cursor| cursor.updated_at >= oldest)
+            .map(|cursor| cursor.position))
+    }
+
+    async fn deliver(&self, arrivals: Vec<Arrival>, cursor: Option<String>) -> Result<(), Fault> {
+        self.take(arrivals, cursor).await.map(drop)
+    }
+
+    fn connected(&self) {
+        self.link.set_state(State::Connected);
+    }
+}

@@ -1,0 +1,132 @@
+//! The way to a channel, which stays the same when its actor is rebuilt.
+
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use actix::{Addr, Handler, Message};
+use serde::Serialize;
+
+use super::{ChannelActor, Close, Take, access::Access};
+use crate::{
+    channels::{Adapter, Capabilities, Fault, Pacing, Rejection, Streaming},
+    config::{ChannelSettings, Config},
+    message::{self, Millis},
+};
+
+pub struct Link {
+    pub name: String,
+    /// The adapter's, as far as the configuration lets them be used.
+    pub capabilities: Capabilities,
+    pub(super) adapter: Arc<dyn Adapter>,
+    pub(super) access: Access,
+    pub(super) undelivered: AtomicUsize,
+    actor: Mutex<Option<Addr<ChannelActor>>>,
+    health: Mutex<Health>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Starting,
+    Connected,
+    Retrying,
+    /// It will not try again until the gateway restarts.
+    Stopped,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Health {
+    state: State,
+    last_error: Option<String>,
+    last_error_at: Option<Millis>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    #[serde(flatten)]
+    health: Health,
+    undelivered: usize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Link {
+    pub fn built_in(name: &str, adapter: Arc<dyn Adapter>) -> Self {
+        let capabilities = adapter.capabilities();
+        Self {
+            name: name.into(),
+            capabilities,
+            adapter,
+            access: Access::open_to(capabilities.admits_as),
+            undelivered: AtomicUsize::new(0),
+            actor: Mutex::default(),
+            health: Mutex::default(),
+        }
+    }
+
+    pub fn new(settings: &ChannelSettings, adapter: Arc<dyn Adapter>, config: &Config) -> Self {
+        let mut link = Self::built_in(&settings.name, adapter);
+        let capabilities = &mut link.capabilities;
+        link.access = Access::new(capabilities.admits_as, settings, config);
+        if !settings.rate_limit {
+            capabilities.pacing = Pacing::default();
+        }
+        if !settings.streaming {
+            capabilities.streaming = Streaming::Whole;
+        }
+        if capabilities.streaming == Streaming::Blocks {
+            capabilities.format.limit = capabilities.format.limit.min(config.streaming.max_chars.get());
+        }
+        link
+    }
+
+    pub(super) fn attach(&self, actor: Addr<ChannelActor>) {
+        *lock(&self.actor) = Some(actor);
+    }
+
+    /// What a dead actor misses, its successor finds in the store.
+    pub(in crate::actors) fn tell<M: Message<Result = ()> + Send + 'static>(&self, message: M)
+    where
+        ChannelActor: Handler<M>,
+    {
+        lock(&self.actor).as_ref().inspect(|actor| actor.do_send(message));
+    }
+
+    /// Resolves once what was offered is on disk, with the number of messages that were new.
+    pub async fn take(&self, offered: Take) -> Result<usize, Rejection> {
+        let restarting = || Rejection::Unavailable("the channel is restarting".into());
+        let actor = lock(&self.actor).clone().ok_or_else(restarting)?;
+        actor.send(offered).await.map_err(|_| restarting())?
+    }
+
+    pub(in crate::actors) async fn close(&self) {
+        let Some(actor) = lock(&self.actor).take() else { return };
+        let _ = actor.send(Close).await;
+    }
+
+    pub fn status(&self) -> Status {
+        Status { health: lock(&self.health).clone(), undelivered: self.undelivered.load(Ordering::Relaxed) }
+    }
+
+    pub(super) fn set_state(&self, state: State) {
+        if std::mem::replace(&mut lock(&self.health).state, state) != state && state == State::Connected {
+            tracing::debug!(channel = self.name, "connected");
+        }
+    }
+
+    /// Keeps a fault for the status, and logs it unless it repeats the last one of the past minute.
+    pub(super) fn note(&self, doing: &str, fault: &Fault) {
+        let (now, error, mut health) = (message::now(), Some(format!("{doing}: {fault}")), lock(&self.health));
+        if health.last_error != error || health.last_error_at.is_none_or(|at| now - at > 60_000) {
+            (health.last_error, health.last_error_at) = (error, Some(now));
+            drop(health);
+            tracing::warn!(channel = self.name, "{doing}: {fault}");
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! One configured account: its connection, its intake, and delivery in order for each of its chats.
+//! The same actor drives every adapter.
+
+mod access;
+mod canvas;
+mod delivery;
+mod draft;
+mod intake;
+mod lane;
+mod link;
+mod pacer;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashMap,
+    rc::Rc,
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use actix::prelude::*;
+pub use link::Link;
+use tokio::{sync::Semaphore, time::timeout};
+
+use self::{
+    canvas::Call,
+    intake::Intake,
+    lane::{Lane, Record, Rules, Step},
+    pacer::Pacer,
+};
+use super::{OnExit, Services, one_way};
+use crate::{
+    channels::{Adapter, Arrival, Change, Fault, FaultKind, Rejection, Streaming, WebhookRequest},
+    config::DeliverySettings,
+    message::{self, Destination, Seq},
+    net::Backoff,
+    store::{Entry, EntryState, Purpose, Store},
+};
+
+/// Calls to the platform that may be under way at once.
+const MAX_CALLS: u32 = 256;
+
+pub struct ChannelActor {
+    link: Arc<Link>,
+    store: Store,
+    settings: DeliverySettings,
+    intake: Rc<Intake>,
+    listener: SpawnHandle,
+    /// By chat, since a platform's rate limits are shared by all of a chat's threads.
+    chats: HashMap<String, Chat>,
+    pacer: Pacer,
+    calls: Arc<Semaphore>,
+    /// The drafts that an earlier actor left, until their turns take them up again.
+    old_drafts: HashMap<Seq, Vec<String>>,
+    /// Outbox entries up to this one were loaded at the start.
+    loaded: i64,
+    is_closing: bool,
+    _on_exit: OnExit,
+}
+
+struct Chat {
+    lane: Lane,
+    /// A call, or the commit of its result, is under way.
+    is_busy: bool,
+    timer: Option<Instant>,
+}
+
+/// Something offered to the channel from outside its own connection.
+#[derive(Message)]
+#[rtype(result = "Result<usize, Rejection>")]
+pub enum Take {
+    Webhook(WebhookRequest),
+    Message(Box<message::Message>),
+}
+
+/// A committed outbox entry.
+pub struct Deliver(pub Entry);
+
+/// A change to a reply that is still being written.
+pub struct Revise {
+    pub to: Arc<Destination>,
+    pub turn: Seq,
+    pub reply_to: String,
+    pub change: Change,
+}
+
+pub struct Typing {
+    pub to: Arc<Destination>,
+    pub turn: Seq,
+}
+
+pub struct Withdraw {
+    pub to: Destination,
+    pub turn: Seq,
+}
+
+struct Close;
+
+one_way!(Deliver, Revise, Typing, Withdraw, Close);
+
+impl ChannelActor {
+    pub fn start_on(arbiter: &ArbiterHandle, link: Arc<Link>, services: &Services, on_exit: OnExit) {
+        let (store, settings, attached) = (services.store.clone(), services.config.delivery, link.clone());
+        let (mailbox, receiver) = actix::dev::channel::channel(16);
+        // Attached before it loads its backlog, so that no entry falls between the two.
+        attached.attach(Addr::new(mailbox));
+        arbiter.spawn_fn(move || {
+            link.undelivered.store(0, Ordering::Relaxed);
+            Context::with_receiver(receiver).run(Self {
+                intake: Rc::new(Intake::new(link.clone(), store.clone())),
+                pacer: Pacer::new(link.capabilities.pacing.overall, Instant::now()),
+                link,
+                store,
+                settings,
+                listener: SpawnHandle::default(),
+                chats: HashMap::new(),
+                calls: Arc::new(Semaphore::new(MAX_CALLS as usize)),
+                old_drafts: HashMap::new(),
+                loaded: 0,
+                is_closing: false,
+                _on_exit: on_exit,
+            });
+        });
+    }
+
+    /// Changes a chat's lane, then does what the lane says is next.
+    fn update(&mut self, to: &Destination, ctx: &mut Context<Self>, change: impl FnOnce(&mut Lane)) {
+        let rules = Rules::new(&self.link.capabilities, to.is_group, Backoff::new(self.settings.retry_delay.0));
+        let new = || Chat { lane: Lane::new(rules, Instant::now()), is_busy: false, timer: None };
+        change(&mut self.chats.entry(to.chat_id.clone()).or_insert_with(new).lane);
+        self.drive(to.chat_id.clone(), ctx);
+    }
+
+    fn drive(&mut self, chat_id: String, ctx: &mut Context<Self>) {
+        let Some(chat) = self.chats.get_mut(&chat_id).filter(|chat| !chat.is_busy && !self.is_closing) else { return };
+        let now = Instant::now();
+        chat.timer.take_if(|timer| *timer <= now);
+        match chat.lane.next(now, &mut self.pacer) {
+            Step::Call(to, call) => {
+                chat.is_busy = true;
+                self.call(to, call, ctx);
+            }
+            Step::Record(record) => {
+                chat.is_busy = true;
+                self.resume_after(Some(record), chat_id, ctx);
+            }
+            Step::Sleep(until) if chat.timer.is_none_or(|timer| until < timer) => {
+                chat.timer = Some(until);
+                ctx.run_later(until - now, |this, ctx| this.drive(chat_id, ctx));
+            }
+            Step::Sleep(_) | Step::Wait => {}
+            Step::Done => _ = self.chats.remove(&chat_id),
+        }
+    }
+
+    fn call(&mut self, to: Arc<Destination>, call: Call, ctx: &mut Context<Self>) {
+        let (adapter, calls, deadline) = (self.link.adapter.clone(), self.calls.clone(), self.settings.timeout.0);
+        let work = async move {
+            let permit = calls.acquire_owned().await;
+            (perform(&*adapter, &to, &call, deadline).await, to, permit)
+        };
+        ctx.spawn(work.into_actor(self).map(|(result, to, _permit), this, ctx| {
+            result.as_ref().err().inspect(|fault| this.link.note("sending", fault));
+            let record = this.chats.get_mut(&to.chat_id).and_then(|chat| chat.lane.answered(result, Instant::now()));
+            this.resume_after(record, to.chat_id.clone(), ctx);
+        }));
+    }
+
+    /// The chat's next call waits until the last one's result is on disk, so that a crash repeats at most one.
+    fn resume_after(&mut self, record: Option<Record>, chat_id: String, ctx: &mut Context<Self>) {
+        let stored = record.map(|record| match record {
+            Record::Draft { turn, shown } => self.store.record_draft(self.link.name.clone(), turn, shown),
+            Record::Entry { id, progress, state, error } => {
+                self.link.undelivered.fetch_sub((state != EntryState::Pending).into(), Ordering::Relaxed);
+                self.store.record_progress(id, progress, state, error)
+            }
+        });
+        ctx.spawn(futures_util::future::OptionFuture::from(stored).into_actor(self).map(|_, this, ctx| {
+            this.chats.entry(chat_id.clone()).and_modify(|chat| chat.is_busy = false);
+            this.drive(chat_id, ctx);
+        }));
+    }
+
+    fn enqueue(&mut self, entry: Entry, ctx: &mut Context<Self>) {
+        let age = Duration::from_millis((message::now() - entry.created_at).try_into().unwrap_or(0));
+        let expires = Instant::now() + self.settings.expire_after.0.saturating_sub(age);
+        let finishes = entry.outgoing.turn.filter(|_| entry.outgoing.purpose == Purpose::Reply);
+        let old_draft = finishes.and_then(|turn| self.old_drafts.remove(&turn)).unwrap_or_default();
+        self.link.undelivered.fetch_add(1, Ordering::Relaxed);
+        self.update(&entry.to.clone(), ctx, |lane| lane.push(entry, old_draft, expires));
+    }
+}
+
+async fn perform(
+    adapter: &dyn Adapter,
+    to: &Destination,
+    call: &Call,
+    deadline: Duration,
+) -> Result<Option<String>, Fault> {
+    let answer = async {
+        match call {
+            Call::Send(post) => adapter.send(to, post).await.map(Some),
+            Call::Edit { id, text } => adapter.edit(to, id, text).await.map(|()| None),
+            Call::Delete { id } => adapter.delete(to, id).await.map(|()| None),
+        }
+    };
+    // A panic over one message would otherwise come back with every rebuild of the channel.
+    let answer = futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(answer));
+    match timeout(deadline, answer).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_)) => Err(FaultKind::Permanent.because("the adapter panicked")),
+        Err(_) => Err(FaultKind::Unanswered.because("there was no answer within delivery.timeout")),
+    }
+}
+
+impl Actor for ChannelActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        ctx.wait(self.store.backlog(self.link.name.clone()).into_actor(self).map(|backlog, this, ctx| {
+            let Ok(backlog) = backlog else { return ctx.stop() };
+            (this.old_drafts, this.loaded) = (backlog.drafts, backlog.up_to);
+            backlog.entries.into_iter().for_each(|entry| this.enqueue(entry, ctx));
+        }));
+        let (intake, backoff) = (self.intake.clone(), Backoff::new(self.settings.retry_delay.0));
+        self.listener = ctx.spawn(async move { intake.listen(backoff).await }.into_actor(self));
+    }
+}
+
+impl Handler<Take> for ChannelActor {
+    type Result = ResponseFuture<Result<usize, Rejection>>;
+
+    fn handle(&mut self, offered: Take, _: &mut Context<Self>) -> Self::Result {
+        let (link, intake) = (self.link.clone(), self.intake.clone());
+        Box::pin(async move {
+            let arrivals = match offered {
+                Take::Webhook(request) => link.adapter.webhook(&request)?,
+                Take::Message(message) => Rejection::check(&message).map(|()| vec![Arrival::Message(*message)])?,
+            };
+            intake.take(arrivals, None).await.map_err(|fault| Rejection::Unavailable(fault.detail))
+        })
+    }
+}
+
+impl Handler<Deliver> for ChannelActor {
+    type Result = ();
+
+    fn handle(&mut self, Deliver(entry): Deliver, ctx: &mut Context<Self>) {
+        if entry.id > self.loaded {
+            self.enqueue(entry, ctx);
+        }
+    }
+}
+
+impl Handler<Revise> for ChannelActor {
+    type Result = ();
+
+    fn handle(&mut self, Revise { to, turn, reply_to, change }: Revise, ctx: &mut Context<Self>) {
+        if self.link.capabilities.streaming == Streaming::Tokens {
+            return self.link.adapter.tokens(&to, &reply_to, &change);
+        }
+        let old_draft = self.old_drafts.remove(&turn).unwrap_or_default();
+        self.update(&to, ctx, |lane| lane.draft(turn, &to, reply_to, old_draft).revise(change));
+    }
+}
+
+impl Handler<Withdraw> for ChannelActor {
+    type Result = ();
+
+    fn handle(&mut self, Withdraw { to, turn }: Withdraw, ctx: &mut Context<Self>) {
+        self.old_drafts.remove(&turn);
+        let mut dropped = 0;
+        self.update(&to, ctx, |lane| dropped = lane.withdraw(turn));
+        self.link.undelivered.fetch_sub(dropped, Ordering::Relaxed);
+    }
+}
+
+impl Handler<Typing> for ChannelActor {
+    type Result = ();
+
+    /// Typing is a courtesy: it delays nothing, and is left out whenever something better needs the call.
+    fn handle(&mut self, Typing { to, turn }: Typing, ctx: &mut Context<Self>) {
+        let now = Instant::now();
+        let is_wanted = self.chats.get(&to.chat_id).is_none_or(|chat| chat.lane.wants_typing(turn, now));
+        let Ok(permit) = self.calls.clone().try_acquire_owned() else { return };
+        if !is_wanted || self.pacer.reserve(now, Duration::ZERO).is_none() {
+            return;
+        }
+        let (adapter, deadline) = (self.link.adapter.clone(), self.settings.timeout.0);
+        let work = async move { (timeout(deadline, adapter.typing(&to)).await, to, permit) };
+        ctx.spawn(work.into_actor(self).map(|(result, to, _), this, ctx| {
+            if let Ok(Err(Fault { kind: FaultKind::Throttled(pause), .. })) = result {
+                this.update(&to, ctx, |lane| lane.hold(Instant::now() + pause));
+            }
+        }));
+    }
+}
+
+impl Handler<Close> for ChannelActor {
+    type Result = ResponseActFuture<Self, ()>;
+
+    fn handle(&mut self, _: Close, ctx: &mut Context<Self>) -> Self::Result {
+        self.is_closing = true;
+        ctx.cancel_future(self.listener);
+        // A call keeps its permit until its result is queued for the store.
+        Box::pin(self.calls.clone().acquire_many_owned(MAX_CALLS).into_actor(self).map(|_, _, ctx| ctx.stop()))
+    }
+}

@@ -1,0 +1,125 @@
+//! The pipeline. Each actor is thin: it carries out what an I/O-free type beside it decides.
+//!
+//! ```text
+//! ChannelActor ─► SupervisorActor ─► SessionActor ─► RunActor ─► StreamActor ─► ChannelActor
+//! admit, store     dispatch          commands,        model       draft, blocks   ordered, paced,
+//!                                    queue                        or whole        retried outbox
+//! ```
+
+mod channel;
+pub mod notices;
+mod run;
+mod session;
+mod stream;
+mod supervisor;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use actix::{Actor, Addr, ArbiterHandle};
+pub use channel::{Link, Take};
+pub use supervisor::Load;
+
+use self::supervisor::SupervisorActor;
+use crate::{
+    channels::{Adapter, terminal, terminal::Terminal},
+    config::Config,
+    store::{Event, Store},
+};
+
+/// What all the actors share.
+pub struct Services {
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub channels: BTreeMap<String, Arc<Link>>,
+    pub terminal: Arc<Terminal>,
+}
+
+/// The running actors, as the rest of the gateway sees them.
+#[derive(Clone)]
+pub struct Pipeline {
+    pub services: Arc<Services>,
+    supervisor: Addr<SupervisorActor>,
+}
+
+impl Pipeline {
+    /// `adapters` are those of `config.channels`, in the same order.
+    pub fn start(
+        config: Arc<Config>,
+        store: Store,
+        adapters: Vec<Arc<dyn Adapter>>,
+        arbiters: Vec<ArbiterHandle>,
+    ) -> Self {
+        let terminal = Arc::<Terminal>::default();
+        let configured =
+            config.channels.iter().zip(adapters).map(|(settings, adapter)| Link::new(settings, adapter, &config));
+        let links = configured.chain([Link::built_in(terminal::NAME, terminal.clone())]);
+        let channels = links.map(|link| (link.name.clone(), Arc::new(link))).collect();
+        let services = Arc::new(Services { config, store, channels, terminal });
+        let supervisor = SupervisorActor::create(|ctx| {
+            let pipeline = Self { services: services.clone(), supervisor: actix::AsyncContext::address(ctx) };
+            services.store.listen(Box::new(move |event| pipeline.pass_on(event)));
+            SupervisorActor::new(services.clone(), arbiters)
+        });
+        Self { services, supervisor }
+    }
+
+    /// Hands what the store has committed to whoever acts on it.
+    fn pass_on(&self, event: Event) {
+        let channel = |name: &str| self.services.channels.get(name);
+        match event {
+            Event::Accepted(message) => self.supervisor.do_send(supervisor::Dispatch(message)),
+            Event::Queued(entry) => {
+                if let Some(link) = channel(&entry.to.channel) {
+                    link.tell(channel::Deliver(*entry));
+                }
+            }
+            Event::Withdrawn { to, turn } => {
+                if let Some(link) = channel(&to.channel) {
+                    link.tell(channel::Withdraw { to, turn });
+                }
+            }
+            Event::Settled { to, id, outcome, reply } if to.channel == terminal::NAME => {
+                self.services.terminal.settled(&to, id, outcome, reply);
+            }
+            Event::Settled { .. } => {}
+        }
+    }
+
+    /// `None` once the supervisor has stopped.
+    pub async fn load(&self) -> Option<Load> {
+        self.supervisor.send(supervisor::ReportLoad).await.ok()
+    }
+
+    /// Stops all work, and waits for the sends under way so that none is repeated. The rest resumes at the next start.
+    pub async fn close(&self) {
+        let _ = self.supervisor.send(supervisor::Close).await;
+        futures_util::future::join_all(self.services.channels.values().map(|link| link.close())).await;
+    }
+}
+
+/// Runs when the actor that holds it is dropped, which is the one thing that also happens after a panic.
+pub struct OnExit(Option<Box<dyn FnOnce() + Send>>);
+
+impl OnExit {
+    fn new(report: impl FnOnce() + Send + 'static) -> Self {
+        Self(Some(Box::new(report)))
+    }
+}
+
+impl Drop for OnExit {
+    fn drop(&mut self) {
+        if let Some(report) = self.0.take() {
+            report();
+        }
+    }
+}
+
+/// Declares actor messages that have no answer.
+macro_rules! one_way {
+    ($($message:ty),*) => {$(
+        impl actix::Message for $message {
+            type Result = ();
+        }
+    )*};
+}
+use one_way;

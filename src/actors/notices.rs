@@ -1,0 +1,42 @@
+//! The gateway's own words in a chat, in Markdown. Commands word their answers themselves.
+
+use super::supervisor::Refusal;
+use crate::{
+    agent::ModelError,
+    markdown::escape,
+    message::{Message, text::counted},
+};
+
+pub const PAIRED: &str = "You are paired. Send your message again and I will answer.";
+pub const CRASHED: &str = "Something went wrong on my side, and I could not answer that. Please send it again.";
+pub const STARTING_AGAIN: &str = "(That reply broke off, so I am starting it again.)";
+pub const CUT_OFF: &str = "(The reply was cut off here.)";
+
+pub fn pairing_offer(message: &Message, code: &str) -> String {
+    format!(
+        "I only talk to people whom my owner has let in. Your id is {}, and your pairing code, good for an hour, is \
+         `{code}`. Ask the owner to run:\n\n`clawpost pairing approve {code}`",
+        escape(&message.sender.id)
+    )
+}
+
+pub fn not_accepted(count: usize, refusal: Refusal) -> String {
+    let (were, them) = if count == 1 { ("was", "it") } else { ("were", "them") };
+    format!("{} {were} not accepted, because {refusal}. Please send {them} again later.", counted(count, "message"))
+}
+
+pub fn failure(error: &ModelError) -> String {
+    const AGAIN: &str = "Please send it again in a while.";
+    const ASK_OWNER: &str = "The gateway's log tells its owner more.";
+    let (cause, advice) = match error {
+        ModelError::RateLimited { .. } => ("the model's provider is limiting requests", AGAIN),
+        ModelError::Passing { .. } => ("the model's provider is not answering properly", AGAIN),
+        ModelError::OutOfTime => ("the model took too long", AGAIN),
+        ModelError::ContextOverflow(_) => ("it is too long for the model", "Please send a shorter message."),
+        ModelError::KeyRefused(_) => ("the provider refused the API key, or its credit has run out", ASK_OWNER),
+        ModelError::Rejected(_) | ModelError::UnknownModel => {
+            ("the provider refused the request", "Check /model and /thinking; the gateway's log tells its owner more.")
+        }
+    };
+    format!("I could not answer that: {cause}. {advice}")
+}

@@ -1,0 +1,231 @@
+//! One conversation: its settings, its only queue, and the order of its turns.
+//!
+//! A message passes through `commands`, `gather`, `queue` and `running`, in that order.
+
+mod commands;
+mod gather;
+mod queue;
+mod running;
+mod turn;
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use actix::prelude::*;
+pub use running::{Grant, Report, TakeSteering, TurnEnded};
+
+use self::{
+    gather::{Gathered, Gatherer, Hints},
+    queue::Refused,
+    running::Running,
+    turn::Turn,
+};
+use super::{
+    Link, OnExit, Services, one_way,
+    supervisor::{Retire, SupervisorActor},
+};
+use crate::{
+    agent::History,
+    config::{Mode, Policy, Thinking},
+    message::{Destination, Outcome, Seq, SessionKey},
+    store::{Accepted, Overrides, SessionState, Settlement, Usage},
+};
+
+/// A session that has had nothing to do for this long leaves memory. Loading it again takes one query.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Which conversation this is, and how to reach what it works with.
+#[derive(Clone)]
+pub struct Place {
+    pub key: SessionKey,
+    pub to: Arc<Destination>,
+    pub link: Arc<Link>,
+    pub services: Arc<Services>,
+}
+
+pub struct SessionActor {
+    place: Place,
+    supervisor: Addr<SupervisorActor>,
+    overrides: Overrides,
+    usage: Usage,
+    history: History,
+    /// The newest message that this session knows of.
+    seen: Seq,
+    /// Messages before this one were taken by an earlier run of the session, and are not refused now.
+    first_fresh: Seq,
+    /// The turn that had sent part of its reply before this session was started.
+    half_sent: Option<Seq>,
+    gatherer: Gatherer,
+    /// Turns that have yet to be offered to the supervisor.
+    gathered: VecDeque<Turn>,
+    waiting: VecDeque<Turn>,
+    running: Option<Running>,
+    refused: Option<Refused>,
+    timer: Option<SpawnHandle>,
+    was_active: bool,
+    _on_exit: OnExit,
+}
+
+pub struct Receive(pub Accepted);
+
+pub struct Stop;
+
+one_way!(Receive, Stop);
+
+impl SessionActor {
+    pub fn new(place: Place, supervisor: Addr<SupervisorActor>, first_fresh: Seq, on_exit: OnExit) -> Self {
+        Self {
+            gatherer: Gatherer::new(place.services.config.queue),
+            place,
+            supervisor,
+            overrides: Overrides::default(),
+            usage: Usage::default(),
+            history: History::default(),
+            seen: 0,
+            first_fresh,
+            half_sent: None,
+            gathered: VecDeque::new(),
+            waiting: VecDeque::new(),
+            running: None,
+            refused: None,
+            timer: None,
+            was_active: true,
+            _on_exit: on_exit,
+        }
+    }
+
+    fn restore(&mut self, state: SessionState, ctx: &mut Context<Self>) {
+        self.history = History::new(state.history, History::budget(&self.place.services.config.agent));
+        (self.overrides, self.usage, self.half_sent, self.seen) =
+            (state.overrides, state.usage, state.half_sent, state.up_to);
+        for accepted in state.open {
+            let is_promised = accepted.seq < self.first_fresh;
+            self.take_in(accepted, is_promised, ctx);
+        }
+        self.advance(ctx);
+    }
+
+    fn take_in(&mut self, accepted: Accepted, is_promised: bool, ctx: &mut Context<Self>) {
+        tracing::debug!(session = %self.place.key, id = accepted.message.id, "a message arrived");
+        if let Some(command) = commands::parse(&accepted.message) {
+            return self.run_command(command, accepted, ctx);
+        }
+        let capabilities = &self.place.link.capabilities;
+        // Apps cut a paste at a space or a line break somewhat before the limit.
+        let is_near = |limit: usize| capabilities.format.unit.measure(&accepted.message.content) >= limit / 10 * 9;
+        let hints = Hints {
+            may_continue: capabilities.cuts_pastes_at.is_some_and(is_near),
+            collects: self.mode() == Mode::Collect,
+        };
+        if let Some(overheard) = self.gatherer.push(Turn::new(accepted, is_promised), hints, Instant::now()) {
+            self.sort(overheard, ctx);
+        }
+    }
+
+    fn sort(&mut self, gathered: Gathered, ctx: &mut Context<Self>) {
+        match gathered {
+            Gathered::ForBot(turn) => self.gathered.push_back(turn),
+            Gathered::Overheard(turn) => {
+                let outcomes = turn.settle(Outcome::Silent, Some("it was not addressed to the bot".into())).collect();
+                self.commit(Settlement { outcomes, ..Settlement::default() }, ctx, |_| ());
+            }
+        }
+    }
+
+    /// Does whatever has fallen due, and sets the timer for what is next.
+    fn advance(&mut self, ctx: &mut Context<Self>) {
+        let now = Instant::now();
+        while let Some(gathered) = self.gatherer.pop(now) {
+            self.sort(gathered, ctx);
+        }
+        if self.refused.as_ref().is_some_and(|refused| refused.window.closes <= now) {
+            self.tell_refused(ctx);
+        }
+        self.timer.take().map(|timer| ctx.cancel_future(timer));
+        let deadlines = [self.gatherer.deadline(), self.refused.as_ref().map(|refused| refused.window.closes)];
+        self.timer = deadlines.into_iter().flatten().min().map(|due| ctx.run_later(due - now, Self::advance));
+        self.offer_next(ctx);
+    }
+
+    /// Stores a settlement, then calls `then`. If it cannot be stored, the session is rebuilt from what was.
+    fn commit(&mut self, settlement: Settlement, ctx: &mut Context<Self>, then: fn(&mut Self)) {
+        self.was_active = true;
+        self.usage += settlement.usage;
+        if settlement.reset {
+            self.history.clear();
+        }
+        self.history.extend(settlement.transcript.iter().cloned());
+        let stored = self.place.services.store.settle(self.place.to.clone(), settlement);
+        ctx.spawn(
+            stored.into_actor(self).map(move |stored, this, ctx| if stored.is_ok() { then(this) } else { ctx.stop() }),
+        );
+    }
+
+    fn retire_if_idle(&mut self, _: &mut Context<Self>) {
+        let is_busy = self.turn_count() > 0 || self.timer.is_some();
+        if !std::mem::take(&mut self.was_active) && !is_busy {
+            self.supervisor.do_send(Retire(self.place.key.clone(), self.seen));
+        }
+    }
+
+    fn turn_count(&self) -> usize {
+        usize::from(self.running.is_some()) + self.waiting.len()
+    }
+
+    /// A choice whose provider has left the configuration gives way to the default.
+    fn model(&self) -> String {
+        let config = &self.place.services.config;
+        let chosen = self.overrides.model.as_deref().and_then(|model| config.resolve_model(model).ok());
+        chosen.unwrap_or_else(|| config.agent.model.clone())
+    }
+
+    fn thinking(&self) -> Thinking {
+        self.overrides.thinking.unwrap_or(self.place.services.config.agent.thinking)
+    }
+
+    fn policy(&self) -> Policy {
+        self.overrides.policy.unwrap_or(self.place.services.config.queue.policy)
+    }
+
+    fn mode(&self) -> Mode {
+        self.overrides.mode.unwrap_or(self.place.services.config.queue.mode)
+    }
+}
+
+impl Actor for SessionActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        let Place { key, services, .. } = &self.place;
+        let load = services.store.load_session(key.clone(), History::budget(&services.config.agent));
+        ctx.wait(load.into_actor(self).map(|state, this, ctx| match state {
+            Ok(state) => this.restore(state, ctx),
+            Err(_) => ctx.stop(),
+        }));
+        ctx.run_interval(LINGER, Self::retire_if_idle);
+    }
+}
+
+impl Handler<Receive> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, Receive(accepted): Receive, ctx: &mut Context<Self>) {
+        // One that was stored before the session loaded has come with the load.
+        if accepted.seq > self.seen {
+            (self.seen, self.was_active) = (accepted.seq, true);
+            self.take_in(accepted, false, ctx);
+            self.advance(ctx);
+        }
+    }
+}
+
+impl Handler<Stop> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Stop, ctx: &mut Context<Self>) {
+        ctx.stop();
+    }
+}

@@ -1,0 +1,77 @@
+//! The messages that one run answers.
+
+use crate::{
+    agent,
+    message::{Outcome, Role, Seq},
+    store::{Accepted, Line, Settled, Speaker},
+};
+
+const MAX_MESSAGES: usize = 100;
+const MAX_CHARS: usize = 32_000;
+
+#[derive(Debug)]
+pub struct Turn {
+    /// Never empty.
+    messages: Vec<Accepted>,
+    chars: usize,
+    /// See [`Bid::is_promised`](crate::actors::supervisor::Bid).
+    pub is_promised: bool,
+    /// It was still waiting when a run ended, so it will not be steered into another.
+    pub is_followup: bool,
+}
+
+impl Turn {
+    pub fn new(first: Accepted, is_promised: bool) -> Self {
+        Self { chars: first.message.content.chars().count(), messages: vec![first], is_promised, is_followup: false }
+    }
+
+    pub fn first(&self) -> &Accepted {
+        &self.messages[0]
+    }
+
+    pub fn id(&self) -> Seq {
+        self.first().seq
+    }
+
+    pub fn messages(&self) -> &[Accepted] {
+        &self.messages
+    }
+
+    pub fn has_room_for(&self, other: &Self) -> bool {
+        self.messages.len() + other.messages.len() <= MAX_MESSAGES && self.chars + other.chars <= MAX_CHARS
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.chars += other.chars;
+        self.is_promised |= other.is_promised;
+        self.messages.extend(other.messages);
+    }
+
+    pub fn is_addressed(&self) -> bool {
+        self.messages.iter().any(|accepted| accepted.message.is_addressed())
+    }
+
+    /// Only an owner may stop what someone else asked for.
+    pub fn may_be_stopped_by(&self, who: &Accepted) -> bool {
+        who.role == Role::Owner || self.messages.iter().all(|own| own.message.sender.id == who.message.sender.id)
+    }
+
+    pub fn message_ids(&self) -> Vec<String> {
+        self.messages.iter().map(|accepted| accepted.message.id.clone()).collect()
+    }
+
+    /// The turn as the model reads it and the transcript keeps it.
+    pub fn line(&self) -> Line {
+        let texts: Vec<_> = self.messages.iter().map(|accepted| agent::user_text(&accepted.message)).collect();
+        Line { speaker: Speaker::User, text: texts.join("\n\n").into(), at: self.first().message.timestamp }
+    }
+
+    /// Gives every message its outcome. Of an answered turn's, all but the first were merged into it.
+    pub fn settle(self, outcome: Outcome, detail: Option<String>) -> impl Iterator<Item = Settled> {
+        let turn = self.id();
+        self.messages.into_iter().map(move |message| {
+            let outcome = if outcome == Outcome::Answered && message.seq != turn { Outcome::Merged } else { outcome };
+            Settled { message, outcome, detail: detail.clone(), turn: Some(turn) }
+        })
+    }
+}

@@ -1,0 +1,259 @@
+//! Routes messages to sessions, shares out runs among them, and rebuilds a dead actor from the store.
+
+mod lanes;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use actix::prelude::*;
+pub use lanes::{Bid, Refusal, Verdict};
+use serde::Serialize;
+
+use self::lanes::Lanes;
+use super::{Link, OnExit, Services, channel::ChannelActor, notices, one_way, session, session::SessionActor};
+use crate::{
+    message::{self, Destination, Seq, SessionKey},
+    net::Backoff,
+    store::Accepted,
+};
+
+const REBUILD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(50));
+/// After this many deaths in a row, a session gives up on its oldest message.
+const MAX_DEATHS: u32 = 3;
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+
+pub struct SupervisorActor {
+    services: Arc<Services>,
+    arbiters: Vec<ArbiterHandle>,
+    /// Counts the actors started, to spread them over the arbiters and to tell each from its successor.
+    started: usize,
+    sessions: HashMap<SessionKey, Registration>,
+    lanes: Lanes,
+    is_closing: bool,
+}
+
+struct Registration {
+    to: Arc<Destination>,
+    address: Addr<SessionActor>,
+    generation: usize,
+    last_forwarded: Seq,
+    deaths: u32,
+    backoff: Backoff,
+}
+
+/// A stored message, on its way to its session.
+pub struct Dispatch(pub Accepted);
+
+#[derive(Message)]
+#[rtype(result = "Verdict")]
+pub struct Offer(pub SessionKey, pub Bid);
+
+/// A session has fewer turns than it had.
+pub struct Recount(pub SessionKey, pub usize);
+
+/// A session gives back its slot, and has this many turns left.
+pub struct Release(pub SessionKey, pub usize);
+
+/// An idle session asks to leave memory, having seen its messages up to this one.
+pub struct Retire(pub SessionKey, pub Seq);
+
+#[derive(Message)]
+#[rtype(result = "Load")]
+pub struct ReportLoad;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    pub active_sessions: usize,
+    pub running_turns: usize,
+    pub waiting_turns: usize,
+}
+
+pub struct Close;
+
+struct SessionExited(SessionKey, usize);
+
+struct ChannelExited(Arc<Link>, Backoff);
+
+one_way!(Dispatch, Recount, Release, Retire, Close, SessionExited, ChannelExited);
+
+impl SupervisorActor {
+    pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
+        let lanes = Lanes::new(services.config.queue);
+        Self { services, arbiters, started: 0, sessions: HashMap::new(), lanes, is_closing: false }
+    }
+
+    fn next_arbiter(&mut self) -> ArbiterHandle {
+        self.started += 1;
+        self.arbiters[self.started % self.arbiters.len()].clone()
+    }
+
+    fn start_channel(&mut self, link: Arc<Link>, backoff: Backoff, ctx: &mut Context<Self>) {
+        let (supervisor, exited) = (ctx.address(), ChannelExited(link.clone(), backoff));
+        let on_exit = OnExit::new(move || supervisor.do_send(exited));
+        ChannelActor::start_on(&self.next_arbiter(), link, &self.services, on_exit);
+    }
+
+    /// A new session finds its open messages in the store, so starting it is all that resuming takes.
+    /// `woken_by` is the message that it is started for, if there is one.
+    fn start_session(
+        &mut self,
+        key: &SessionKey,
+        to: Arc<Destination>,
+        woken_by: Option<Seq>,
+        ctx: &mut Context<Self>,
+    ) -> Option<&mut Registration> {
+        let link = self.services.channels.get(&to.channel).filter(|_| !self.is_closing)?.clone();
+        let (arbiter, generation) = (self.next_arbiter(), self.started);
+        let (supervisor, exited) = (ctx.address(), SessionExited(key.clone(), generation));
+        let on_exit = OnExit::new(move || supervisor.do_send(exited));
+        let place = session::Place { key: key.clone(), to: to.clone(), link, services: self.services.clone() };
+        let (supervisor, first_fresh) = (ctx.address(), woken_by.unwrap_or(Seq::MAX));
+        let address = SessionActor::start_in_arbiter(&arbiter, move |_| {
+            SessionActor::new(place, supervisor, first_fresh, on_exit)
+        });
+        let (deaths, backoff) = self.sessions.get(key).map_or((0, REBUILD_BACKOFF), |dead| (dead.deaths, dead.backoff));
+        let registration = Registration { to, address, generation, last_forwarded: 0, deaths, backoff };
+        Some(self.sessions.entry(key.clone()).insert_entry(registration).into_mut())
+    }
+
+    fn session(
+        &mut self,
+        to: Destination,
+        woken_by: Option<Seq>,
+        ctx: &mut Context<Self>,
+    ) -> Option<&mut Registration> {
+        let key = SessionKey::of(&to);
+        if self.sessions.contains_key(&key) {
+            self.sessions.get_mut(&key)
+        } else {
+            self.start_session(&key, to.into(), woken_by, ctx)
+        }
+    }
+
+    fn release(&mut self, key: &SessionKey, turns_left: usize) {
+        self.lanes.release(key, turns_left);
+        while let Some(next) = self.lanes.grant() {
+            self.sessions.get(&next).inspect(|session| session.address.do_send(session::Grant));
+        }
+    }
+
+    fn prune(&mut self, ctx: &mut Context<Self>) {
+        let store = self.services.store.clone();
+        let before = message::now().saturating_sub(message::millis(self.services.config.store.retention.0));
+        // The store reports its own faults, and the next round makes up for this one.
+        ctx.spawn(async move { drop(store.prune(before).await) }.into_actor(self));
+    }
+}
+
+impl Actor for SupervisorActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        for link in self.services.clone().channels.values() {
+            self.start_channel(link.clone(), REBUILD_BACKOFF, ctx);
+        }
+        ctx.spawn(self.services.store.unfinished_chats().into_actor(self).map(|chats, this, ctx| {
+            for to in chats.unwrap_or_default() {
+                this.session(to, None, ctx);
+            }
+            this.prune(ctx);
+        }));
+        ctx.run_interval(PRUNE_EVERY, Self::prune);
+    }
+}
+
+impl Handler<Dispatch> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Dispatch(accepted): Dispatch, ctx: &mut Context<Self>) {
+        if let Some(session) = self.session(accepted.message.destination(), Some(accepted.seq), ctx) {
+            session.last_forwarded = accepted.seq;
+            session.address.do_send(session::Receive(accepted));
+        }
+    }
+}
+
+impl Handler<Offer> for SupervisorActor {
+    type Result = MessageResult<Offer>;
+
+    fn handle(&mut self, Offer(key, bid): Offer, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.lanes.offer(&key, bid))
+    }
+}
+
+impl Handler<Recount> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Recount(key, turns): Recount, _: &mut Context<Self>) {
+        self.lanes.recount(&key, turns);
+    }
+}
+
+impl Handler<Release> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Release(key, turns_left): Release, _: &mut Context<Self>) {
+        self.release(&key, turns_left);
+    }
+}
+
+impl Handler<Retire> for SupervisorActor {
+    type Result = ();
+
+    /// A stopping actor drops its mail, so a session stays while a message or a grant may be on its way to it.
+    fn handle(&mut self, Retire(key, seen): Retire, _: &mut Context<Self>) {
+        if !self.lanes.contains(&key) && self.sessions.get(&key).is_some_and(|session| session.last_forwarded <= seen) {
+            self.sessions.remove(&key).inspect(|session| session.address.do_send(session::Stop));
+        }
+    }
+}
+
+impl Handler<SessionExited> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, SessionExited(key, generation): SessionExited, ctx: &mut Context<Self>) {
+        let Some(dead) = self.sessions.get_mut(&key).filter(|session| session.generation == generation) else { return };
+        dead.deaths += 1;
+        let (to, pause) = (dead.to.clone(), dead.backoff.pause());
+        if dead.deaths % MAX_DEATHS == 0 {
+            self.services.store.fail_oldest(to.clone(), "its session kept dying", notices::CRASHED);
+        }
+        tracing::error!(%key, "a session died and will be rebuilt");
+        self.release(&key, 0);
+        ctx.run_later(pause, move |this, ctx| _ = this.start_session(&key, to, None, ctx));
+    }
+}
+
+impl Handler<ChannelExited> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, ChannelExited(link, mut backoff): ChannelExited, ctx: &mut Context<Self>) {
+        if self.is_closing {
+            return;
+        }
+        tracing::error!(channel = link.name, "a channel died and will be rebuilt");
+        ctx.run_later(backoff.pause(), move |this, ctx| {
+            if !this.is_closing {
+                this.start_channel(link, backoff, ctx);
+            }
+        });
+    }
+}
+
+impl Handler<ReportLoad> for SupervisorActor {
+    type Result = MessageResult<ReportLoad>;
+
+    fn handle(&mut self, _: ReportLoad, _: &mut Context<Self>) -> Self::Result {
+        let (running_turns, waiting_turns) = (self.lanes.running(), self.lanes.waiting());
+        MessageResult(Load { active_sessions: self.sessions.len(), running_turns, waiting_turns })
+    }
+}
+
+impl Handler<Close> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Close, _: &mut Context<Self>) {
+        self.is_closing = true;
+        self.sessions.drain().for_each(|(_, session)| session.address.do_send(session::Stop));
+    }
+}

@@ -1,0 +1,245 @@
+//! Removes the reasoning that some models write into their reply between tags such as `<think>`.
+//!
+//! The result is the same however the stream was cut: text is held back until it can be told apart.
+
+const NAMES: [&str; 4] = ["think", "thinking", "thought", "reasoning"];
+/// The longest tag, and the longest code span in which a tag is taken for code.
+const MAX_TAG_BYTES: usize = 64;
+const MAX_SPAN_BYTES: usize = 1024;
+
+#[derive(Debug, Default)]
+pub struct ReasoningFilter {
+    visible: String,
+    held: String,
+    place: Place,
+    has_seen_tag: bool,
+    retracted: bool,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+enum Place {
+    #[default]
+    Prose,
+    Fence {
+        mark: char,
+        length: usize,
+    },
+    Reasoning {
+        depth: usize,
+    },
+}
+
+/// What the text at a `<` turned out to be.
+enum Tag {
+    Open(usize),
+    Close(usize),
+    /// The stream ended in what may have been a tag.
+    Torn,
+    None,
+}
+
+impl ReasoningFilter {
+    pub fn push(&mut self, text: &str) {
+        let is_plain = self.held.is_empty() && memchr::memchr3(b'<', b'`', b'~', text.as_bytes()).is_none();
+        if is_plain {
+            return self.emit(text);
+        }
+        self.held.push_str(text);
+        self.advance(false);
+    }
+
+    pub fn finish(&mut self) {
+        self.advance(true);
+    }
+
+    pub fn text(&self) -> &str {
+        &self.visible
+    }
+
+    pub fn into_text(mut self) -> String {
+        self.visible.truncate(self.visible.trim_end().len());
+        self.visible
+    }
+
+    /// Whether text that was visible has since turned out to be reasoning.
+    pub fn take_retraction(&mut self) -> bool {
+        std::mem::take(&mut self.retracted)
+    }
+
+    fn emit(&mut self, text: &str) {
+        if !matches!(self.place, Place::Reasoning { .. }) {
+            self.visible.push_str(if self.visible.is_empty() { text.trim_start() } else { text });
+        }
+    }
+
+    fn advance(&mut self, ended: bool) {
+        let held = std::mem::take(&mut self.held);
+        let mut rest = held.as_str();
+        while !rest.is_empty() {
+            let (plain, marked) = rest.split_at(rest.find(['<', '`', '~']).unwrap_or(rest.len()));
+            self.emit(plain);
+            rest = marked;
+            match rest.chars().next().and_then(|mark| self.step(mark, rest, ended)) {
+                Some(used) => rest = rest.split_at(used).1,
+                None => break,
+            }
+        }
+        self.held = rest.into();
+    }
+
+    /// Deals with the mark that `text` starts with and says how much that used, or `None` to wait for more.
+    fn step(&mut self, mark: char, text: &str, ended: bool) -> Option<usize> {
+        let literal = match (self.place, mark) {
+            (Place::Fence { .. }, '<') | (Place::Reasoning { .. }, '`' | '~') => 1,
+            (_, '<') => match tag(text, ended)? {
+                Tag::Open(length) => return Some(length).inspect(|_| self.enter()),
+                Tag::Close(length) => return Some(length).inspect(|_| self.leave()),
+                Tag::Torn => return Some(text.len()),
+                Tag::None => 1,
+            },
+            _ => self.code(mark, text, ended)?,
+        };
+        self.emit(text.split_at(literal).0);
+        Some(literal)
+    }
+
+    fn enter(&mut self) {
+        let depth = if let Place::Reasoning { depth } = self.place { depth + 1 } else { 1 };
+        (self.place, self.has_seen_tag) = (Place::Reasoning { depth }, true);
+    }
+
+    fn leave(&mut self) {
+        // Some chat templates write the opening tag themselves, so the reply holds only the closing one.
+        if !std::mem::replace(&mut self.has_seen_tag, true) {
+            self.visible.clear();
+            self.retracted = true;
+        }
+        self.place = match self.place {
+            Place::Reasoning { depth: depth @ 2.. } => Place::Reasoning { depth: depth - 1 },
+            _ => Place::Prose,
+        };
+    }
+
+    /// The length of the code span or fence mark that `text` starts with.
+    fn code(&mut self, mark: char, text: &str, ended: bool) -> Option<usize> {
+        let run = text.bytes().take(MAX_SPAN_BYTES).take_while(|byte| char::from(*byte) == mark).count();
+        if run == text.len() && !ended {
+            return None;
+        }
+        let before = self.visible.bytes().rev().take(MAX_TAG_BYTES).take_while(|byte| *byte != b'\n');
+        let starts_line = before.into_iter().all(|byte| byte.is_ascii_digit() || b" \t>-*+.".contains(&byte));
+        if let Place::Fence { mark: opening, length } = self.place {
+            if starts_line && mark == opening && run >= length {
+                self.place = Place::Prose;
+            }
+            return Some(run);
+        }
+        if mark == '`'
+            && let Some(span) = span(text.as_bytes(), run, ended)?
+        {
+            return Some(span);
+        }
+        if starts_line && run >= 3 {
+            self.place = Place::Fence { mark, length: run };
+        }
+        Some(run)
+    }
+}
+
+/// The length of the span that `run` backticks open, if they close on their line. `None` means it is too early to say.
+fn span(text: &[u8], run: usize, ended: bool) -> Option<Option<usize>> {
+    let mut at = run;
+    while at < MAX_SPAN_BYTES {
+        let closing = text.iter().skip(at).take_while(|byte| **byte == b'`').count();
+        match text.get(at + closing) {
+            None if !ended => return None,
+            _ if closing == run => return Some(Some(at + closing)),
+            None | Some(b'\n') => break,
+            Some(_) => at += closing + 1,
+        }
+    }
+    Some(None)
+}
+
+/// `None` means it is too early to say.
+fn tag(text: &str, ended: bool) -> Option<Tag> {
+    let (closes, inside) = text.strip_prefix("</").map_or((false, text.split_at(1).1), |inside| (true, inside));
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b":_-".contains(byte);
+    let (name, after) = inside.split_at(inside.bytes().take(MAX_TAG_BYTES).take_while(is_name).count());
+    let local = name.rsplit(':').next().unwrap_or(name).to_ascii_lowercase();
+    if after.is_empty() {
+        let is_torn = local.len() > 1 && NAMES.iter().any(|name| name.starts_with(&local));
+        return ended.then_some(if is_torn { Tag::Torn } else { Tag::None });
+    }
+    if !NAMES.contains(&local.as_str()) || !after.starts_with(['>', ' ']) {
+        return Some(Tag::None);
+    }
+    let Some(end) = after.bytes().take(MAX_TAG_BYTES).position(|byte| matches!(byte, b'>' | b'<' | b'\n')) else {
+        return (ended || after.len() >= MAX_TAG_BYTES).then_some(Tag::None);
+    };
+    let (attributes, rest) = after.split_at(end);
+    let length = text.len() - rest.len() + 1;
+    Some(match closes {
+        _ if !rest.starts_with('>') || attributes.ends_with('/') => Tag::None,
+        true => Tag::Close(length),
+        false => Tag::Open(length),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Filters `text` cut at every position and into single characters, checking what shows on the way.
+    fn check(text: &str, expected: &str) {
+        let halves = text.char_indices().map(|(at, _)| <[&str; 2]>::from(text.split_at(at)).to_vec());
+        for pieces in halves.chain([text.split_inclusive(|_| true).collect()]) {
+            let mut filter = ReasoningFilter::default();
+            for piece in &pieces {
+                filter.push(piece);
+                assert!(expected.starts_with(filter.text().trim_end()), "{:?} showed in {pieces:?}", filter.text());
+            }
+            filter.finish();
+            assert_eq!(filter.into_text(), expected, "{pieces:?}");
+        }
+    }
+
+    #[test]
+    fn reasoning_never_shows_however_the_stream_is_cut() {
+        for name in ["think", "thinking", "thought", "reasoning", "x:think", "THINK"] {
+            check(&format!("<{name}>weigh options</{name}>\n\nTake the train."), "Take the train.");
+        }
+        check("Take <think effort=\"high\">weigh `options</think>the train.", "Take the train.");
+        check("<think>a<think>b</think>weigh options</think>Take the train.", "Take the train.");
+        check("It`s late.<think>weigh options</think>\nGo.", "It`s late.\nGo.");
+        check("```\ncode\n```\n<think>weigh options</think>Go.", "```\ncode\n```\nGo.");
+    }
+
+    #[test]
+    fn an_unfinished_tag_hides_the_rest() {
+        check("Take the train.<think>weigh options", "Take the train.");
+        check("Take the train.<thin", "Take the train.");
+        check("<think>weigh options", "");
+    }
+
+    #[test]
+    fn code_and_comparisons_survive() {
+        for text in [
+            "Write `<think>` or ``a`<think>`` first.",
+            "```xml\n<think>kept</think>\n```",
+            "1. ~~~~\n   ~~~\n   <think>kept\n   ~~~~",
+            "a < b, a <b, Vec<u8>, <thinker>, <think/> and 晴<天 <",
+        ] {
+            check(text, text);
+        }
+    }
+
+    #[test]
+    fn a_closing_tag_alone_takes_back_what_came_before() {
+        let mut filter = ReasoningFilter::default();
+        filter.push("weigh options");
+        filter.push("</think>\nTake the train.");
+        assert!(filter.take_retraction());
+        assert_eq!(filter.text(), "Take the train.");
+    }
+}

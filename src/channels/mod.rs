@@ -1,0 +1,44 @@
+//! One folder a platform. An adapter translates and declares what its platform can do; splitting, pacing, retry,
+//! deduplication and access control are done for it. It knows no session, store or model.
+
+mod adapter;
+mod fault;
+mod telegram;
+pub mod terminal;
+mod webhook;
+
+use std::sync::Arc;
+
+pub use adapter::*;
+pub use fault::{Fault, FaultKind};
+
+use crate::config::{ChannelSettings, ConfigError};
+
+type Build = fn(&ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError>;
+
+const TYPES: &[(&str, Build)] = &[("telegram", telegram::build), ("webhook", webhook::build)];
+
+/// The adapter of each configured channel, in the same order.
+pub fn build(channels: &[ChannelSettings]) -> Result<Vec<Arc<dyn Adapter>>, ConfigError> {
+    let mut adapters: Vec<Arc<dyn Adapter>> = Vec::new();
+    for channel in channels {
+        let mistake = |error| channel.locate("type", error);
+        if channel.name == terminal::NAME {
+            return Err(mistake(ConfigError::new("this name belongs to `clawpost chat`; choose another")));
+        }
+        let Some((_, build)) = TYPES.iter().find(|(kind, _)| *kind == channel.kind) else {
+            let known: Vec<_> = TYPES.iter().map(|(kind, _)| *kind).collect();
+            return Err(mistake(ConfigError::unknown("channel type", &channel.kind, &known)));
+        };
+        let adapter = build(channel)?;
+        let is_twin = |(other, its): &(&ChannelSettings, &Arc<dyn Adapter>)| {
+            other.kind == channel.kind && !its.account().is_empty() && its.account() == adapter.account()
+        };
+        if let Some((twin, _)) = channels.iter().zip(&adapters).find(is_twin) {
+            let problem = format!("`{}` uses the same account, and they would take each other's messages", twin.name);
+            return Err(mistake(ConfigError::new(problem)));
+        }
+        adapters.push(adapter);
+    }
+    Ok(adapters)
+}

@@ -1,0 +1,189 @@
+//! From Telegram's updates to messages.
+
+use serde_json::{Map, Value, value::RawValue};
+
+use super::{GENERAL_TOPIC, wire};
+use crate::{
+    channels::Arrival,
+    message::{Group, Kind, Location, Media, Message, Quote, Sender},
+};
+
+/// What a poll brought, and its highest update id. Each update is parsed alone, so a bad one costs only itself.
+pub fn read(updates: &[Box<RawValue>], bot: &wire::User) -> (Vec<Arrival>, Option<i64>) {
+    let (mut arrivals, mut last) = (Vec::new(), None);
+    for raw in updates {
+        let id = match serde_json::from_str::<wire::Update>(raw.get()) {
+            Ok(wire::Update { update_id, message }) => {
+                arrivals.extend(message.map(|message| arrival(update_id, &message, bot)));
+                Some(update_id)
+            }
+            Err(error) => {
+                let id = serde_json::from_str::<wire::UpdateId>(raw.get()).ok().map(|update| update.update_id);
+                let reason = format!("the update is malformed at column {}", error.column());
+                arrivals
+                    .push(Arrival::Unreadable { id: id.map_or("update".into(), |id| format!("update-{id}")), reason });
+                id
+            }
+        };
+        last = last.max(id);
+    }
+    (arrivals, last)
+}
+
+fn arrival(update_id: i64, from: &wire::Message, bot: &wire::User) -> Arrival {
+    let is_group = from.chat.kind != "private";
+    // In a topic, a message that answers nothing counts as a reply to the topic's creation.
+    let parent = from.reply_to_message.as_deref().filter(|parent| parent.forum_topic_created.is_none());
+    let answers_bot = parent.and_then(|parent| parent.from.as_ref()).is_some_and(|author| author.id == bot.id);
+    let Reading { text, mentions_bot, commands_another } = read_text(from, bot);
+    let (kind, media) = attachment(from);
+    let message = Message {
+        // Ephemeral messages all have the id 0.
+        id: if from.message_id == 0 { format!("update-{update_id}") } else { from.message_id.to_string() },
+        kind,
+        content: text,
+        sender: sender(from),
+        chat_id: from.chat.id.to_string(),
+        thread_id: match from.message_thread_id {
+            Some(topic) if from.is_topic_message => Some(topic.to_string()),
+            _ => from.chat.is_forum.then(|| GENERAL_TOPIC.into()),
+        },
+        media,
+        location: location(from),
+        quote: quote(from, parent),
+        group: is_group.then_some(Group { addressed: mentions_bot || answers_bot }),
+        album_id: from.media_group_id.clone(),
+        timestamp: from.date.saturating_mul(1000),
+        metadata: Map::from_iter([("telegram".into(), metadata(from, parent))]),
+    };
+    if from.sender_chat.is_none() && from.from.as_ref().is_none_or(|user| user.is_bot) {
+        Arrival::Noise(message, "it was not written by a person")
+    } else if commands_another {
+        Arrival::Noise(message, "it is a command for another bot")
+    } else if message.kind == Kind::Text && message.content.is_empty() {
+        Arrival::Noise(message, "it has no content that can be read")
+    } else {
+        Arrival::Message(message)
+    }
+}
+
+fn sender(message: &wire::Message) -> Sender {
+    // Beside `sender_chat`, `from` is a placeholder that all anonymous senders share.
+    let (id, name) = match (&message.sender_chat, &message.from) {
+        (Some(chat), _) => (chat.id, chat.title.clone().unwrap_or_default()),
+        (None, Some(wire::User { id, first_name, last_name: Some(last), .. })) => (*id, format!("{first_name} {last}")),
+        (None, Some(user)) => (user.id, user.first_name.clone()),
+        (None, None) => (message.chat.id, String::new()),
+    };
+    Sender { id: id.to_string(), name, channel: String::new() }
+}
+
+#[derive(Default)]
+struct Reading {
+    text: String,
+    mentions_bot: bool,
+    commands_another: bool,
+}
+
+/// The text without the bot's name at its start or on its command, and with hidden link targets spelled out.
+fn read_text(message: &wire::Message, bot: &wire::User) -> Reading {
+    let Some(text) = &message.text else { return Reading { text: describe(message), ..Reading::default() } };
+    if message.entities.is_empty() {
+        return Reading { text: text.clone(), ..Reading::default() };
+    }
+    let is_bot = |name: &str| bot.username.as_ref().is_some_and(|bot| bot.eq_ignore_ascii_case(name));
+    let units: Vec<u16> = text.encode_utf16().collect();
+    let piece = |from: usize, to: usize| String::from_utf16_lossy(units.get(from..to).unwrap_or_default());
+    let (mut reading, mut copied) = (Reading::default(), 0);
+    for entity in &message.entities {
+        let (start, end) = (entity.offset, entity.offset.saturating_add(entity.length));
+        if start < copied || end > units.len() {
+            continue;
+        }
+        let leads = reading.text.trim().is_empty() && piece(copied, start).trim().is_empty();
+        let written = piece(start, end);
+        let replacement = match (entity.kind.as_str(), written.split_once('@'), &entity.url) {
+            ("mention", Some((_, name)), _) if is_bot(name) => {
+                reading.mentions_bot = true;
+                if leads && end < units.len() { String::new() } else { written }
+            }
+            ("bot_command", Some((command, name)), _) if is_bot(name) => {
+                reading.mentions_bot = true;
+                command.into()
+            }
+            ("text_link", _, Some(url)) => format!("{written} ({url})"),
+            (kind, named, _) => {
+                reading.commands_another |= kind == "bot_command" && named.is_some() && leads;
+                reading.mentions_bot |= entity.user.as_ref().is_some_and(|user| user.id == bot.id);
+                continue;
+            }
+        };
+        reading.text += &(piece(copied, start) + &replacement);
+        copied = end;
+    }
+    reading.text = (reading.text + &piece(copied, units.len())).trim().into();
+    reading
+}
+
+/// Words for the kinds of message that have none.
+fn describe(message: &wire::Message) -> String {
+    if let Some(contact) = &message.contact {
+        format!("[Contact: {}, {}]", contact.first_name, contact.phone_number)
+    } else if let Some(poll) = &message.poll {
+        let options: Vec<_> = poll.options.iter().map(|option| option.text.as_str()).collect();
+        format!("[Poll: {} Options: {}]", poll.question, options.join(" / "))
+    } else if let Some(dice) = &message.dice {
+        format!("[{} shows {}]", dice.emoji, dice.value)
+    } else {
+        message.sticker.as_ref().and_then(|sticker| sticker.emoji.clone()).unwrap_or_default()
+    }
+}
+
+fn attachment(message: &wire::Message) -> (Kind, Option<Media>) {
+    // An animation also fills `document`, so the order matters.
+    let candidates = [
+        (Kind::Image, message.photo.last(), Some("image/jpeg")),
+        (Kind::Image, message.sticker.as_ref(), None),
+        (Kind::Voice, message.voice.as_ref().or(message.audio.as_ref()), None),
+        (Kind::Video, message.video.as_ref().or(message.animation.as_ref()), None),
+        (Kind::Video, message.video_note.as_ref(), Some("video/mp4")),
+        (Kind::Document, message.document.as_ref(), None),
+    ];
+    let Some((kind, file, usual_type)) =
+        candidates.into_iter().find_map(|(kind, file, usual)| Some((kind, file?, usual)))
+    else {
+        return (if location(message).is_some() { Kind::Location } else { Kind::Text }, None);
+    };
+    let media = Media {
+        // The real address would hold the token, and lasts only an hour.
+        url: format!("telegram:{}", file.file_id),
+        mime_type: file.mime_type.clone().or(usual_type.map(Into::into)),
+        size: file.file_size,
+        name: file.file_name.clone(),
+    };
+    (kind, Some(media))
+}
+
+fn location(message: &wire::Message) -> Option<Location> {
+    let venue = message.venue.as_ref();
+    let &wire::Location { latitude, longitude } = venue.map(|venue| &venue.location).or(message.location.as_ref())?;
+    let (name, address) = venue.map(|venue| (venue.title.clone(), venue.address.clone())).unzip();
+    Some(Location { latitude, longitude, name, address })
+}
+
+fn quote(message: &wire::Message, parent: Option<&wire::Message>) -> Option<Quote> {
+    let selected = message.quote.as_ref().map(|quote| quote.text.clone());
+    let whole = |parent: &wire::Message| parent.text.clone().unwrap_or_else(|| "[a message without text]".into());
+    Some(Quote { content: selected.or_else(|| parent.map(whole))?, author: parent.map(|parent| sender(parent).name) })
+}
+
+fn metadata(message: &wire::Message, parent: Option<&wire::Message>) -> Value {
+    let fields = [
+        ("chatType", Some(message.chat.kind.as_str().into())),
+        ("chatTitle", message.chat.title.clone().map(Value::from)),
+        ("username", message.from.as_ref().and_then(|user| user.username.clone()).map(Value::from)),
+        ("replyToMessageId", parent.map(|parent| parent.message_id.to_string().into())),
+        ("isForwarded", message.forward_origin.map(|_| true.into())),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}

@@ -1,0 +1,158 @@
+//! Telegram's Bot API, by long polling.
+
+mod api;
+mod inbound;
+mod wire;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{json, value::RawValue};
+use tokio::time::timeout;
+
+use self::{api::Api, wire::Outbound};
+use super::{Adapter, Capabilities, Fault, FaultKind, Inbox, Pacing, Post, Streaming, Text};
+use crate::{
+    config::{ChannelSettings, ConfigError, HttpUrl, Secret, Span},
+    markdown::{Dialect, Format, Unit},
+    message::Destination,
+    net,
+};
+
+const MAX_LENGTH: usize = 4096;
+const GENERAL_TOPIC: &str = "1";
+/// Telegram keeps updates for a day, and after a quiet week numbers them afresh, so an older cursor can only harm.
+const CURSOR_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// How late the answer to a poll may be.
+const POLL_GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Deserialize)]
+struct Settings {
+    token: Secret,
+    api_root: Option<HttpUrl>,
+    poll_timeout: Option<Span>,
+    #[serde(default)]
+    link_previews: bool,
+}
+
+struct Telegram {
+    api: Api,
+    bot_id: String,
+    poll_timeout: Duration,
+    link_previews: bool,
+}
+
+pub fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
+    let Settings { token, api_root, poll_timeout, link_previews } = channel.adapter_settings()?;
+    let bot_id = token.expose().split_once(':').and_then(|(id, _)| id.parse::<u64>().ok()).ok_or_else(|| {
+        channel.locate("token", ConfigError::new("expected the token that @BotFather gave, like 123456:ABC-DEF"))
+    })?;
+    let root = api_root.map_or_else(|| HttpUrl::parse("https://api.telegram.org"), Ok).map_err(ConfigError::new)?;
+    let poll_timeout = Duration::from_secs(poll_timeout.map_or(30, |span| span.0.as_secs().clamp(1, 50)));
+    Ok(Arc::new(Telegram { api: Api::new(&root, token), bot_id: bot_id.to_string(), poll_timeout, link_previews }))
+}
+
+impl Telegram {
+    fn outbound<'a>(&self, to: &'a Destination, text: &'a Text) -> Outbound<'a> {
+        Outbound {
+            chat_id: number(&to.chat_id),
+            text: text.as_str(),
+            parse_mode: matches!(text, Text::Markup(_)).then_some("HTML"),
+            // A preview makes Telegram fetch whatever address the model wrote.
+            link_preview_options: wire::LinkPreview { is_disabled: !self.link_previews },
+            message_id: None,
+            message_thread_id: None,
+            reply_parameters: None,
+        }
+    }
+}
+
+/// The ids that come back here are the ones that `inbound` wrote, so they are numbers.
+fn number(id: &str) -> i64 {
+    id.parse().unwrap_or_default()
+}
+
+#[async_trait(?Send)]
+impl Adapter for Telegram {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            format: Format { dialect: Dialect::Html, limit: MAX_LENGTH, unit: Unit::Utf16 },
+            streaming: Streaming::Edits,
+            typing: true,
+            idempotent: false,
+            pacing: Pacing {
+                direct: Duration::from_secs(1),
+                group: Duration::from_secs(3),
+                overall: Duration::from_secs(1) / 30,
+            },
+            cuts_pastes_at: Some(MAX_LENGTH),
+            admits_as: None,
+        }
+    }
+
+    fn account(&self) -> &str {
+        &self.bot_id
+    }
+
+    async fn listen(&self, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
+        // A client of its own, so that polling resumes on a new connection after any failure.
+        let http = net::private_client(self.api.url());
+        let silence = |_| FaultKind::Unanswered.because("Telegram did not answer in time");
+        let bot: wire::User =
+            timeout(POLL_GRACE, self.api.call_on(&http, "getMe", &json!({}))).await.map_err(silence)??;
+        let mut offset = inbox.cursor(CURSOR_LIFETIME).await?.and_then(|cursor| cursor.parse::<i64>().ok());
+        // The first poll returns at once, to show whether polling works.
+        let mut wait = Duration::ZERO;
+        loop {
+            let poll = wire::Poll { offset, timeout: wait.as_secs(), allowed_updates: &["message"] };
+            let deadline = wait + POLL_GRACE.min(self.poll_timeout);
+            let updates: Vec<Box<RawValue>> =
+                timeout(deadline, self.api.call_on(&http, "getUpdates", &poll)).await.map_err(silence)??;
+            // The answered poll confirmed its offset. Repeating it could skip updates that were numbered afresh.
+            offset = None;
+            if !updates.is_empty() {
+                let (arrivals, last) = inbound::read(&updates, &bot);
+                offset = last.map(|id| id.saturating_add(1));
+                inbox.deliver(arrivals, offset.map(|offset| offset.to_string())).await?;
+                offset.ok_or_else(|| FaultKind::Transient.because("Telegram sent updates without ids"))?;
+            }
+            inbox.connected();
+            wait = self.poll_timeout;
+        }
+    }
+
+    async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
+        // In a group a quote shows who is being answered; in a direct chat it is only clutter.
+        let quoted = post.reply_to.first().filter(|_| to.is_group && post.is_first).and_then(|id| id.parse().ok());
+        let message = Outbound {
+            message_thread_id: to.thread_id.as_deref().filter(|id| !to.is_group || *id != GENERAL_TOPIC).map(number),
+            reply_parameters: quoted.map(|message_id| wire::Reply { message_id, allow_sending_without_reply: true }),
+            ..self.outbound(to, &post.text)
+        };
+        let sent: wire::Sent = self.api.call("sendMessage", &message).await?;
+        Ok(sent.message_id.to_string())
+    }
+
+    async fn edit(&self, to: &Destination, id: &str, text: &Text) -> Result<(), Fault> {
+        let message = Outbound { message_id: Some(number(id)), ..self.outbound(to, text) };
+        match self.api.call::<IgnoredAny>("editMessageText", &message).await {
+            Err(fault) if !fault.detail.to_lowercase().contains("message is not modified") => Err(fault),
+            _ => Ok(()),
+        }
+    }
+
+    async fn delete(&self, to: &Destination, id: &str) -> Result<(), Fault> {
+        let message = json!({"chat_id": number(&to.chat_id), "message_id": number(id)});
+        self.api.call::<IgnoredAny>("deleteMessage", &message).await.map(drop)
+    }
+
+    async fn typing(&self, to: &Destination) -> Result<(), Fault> {
+        let action = wire::Action {
+            chat_id: number(&to.chat_id),
+            message_thread_id: to.thread_id.as_deref().map(number),
+            action: "typing",
+        };
+        self.api.call::<IgnoredAny>("sendChatAction", &action).await.map(drop)
+    }
+}

@@ -1,0 +1,99 @@
+//! The built-in channel behind `clawpost chat`. Its "platform" is whoever subscribes to a chat over RPC.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use super::{Adapter, Capabilities, Change, Fault, Pacing, Post, Streaming};
+use crate::{
+    markdown::{Dialect, Format, Unit},
+    message::{Destination, Outcome, Role},
+};
+
+pub const NAME: &str = "terminal";
+/// A subscriber that falls this many events behind is dropped.
+const BACKLOG: usize = 4096;
+
+/// What a chat's subscribers hear, as a JSON-RPC notification's method and parameters.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "method", content = "params", rename_all_fields = "camelCase")]
+pub enum ChatEvent {
+    #[serde(rename = "chat.delta")]
+    Delta { chat_id: String, reply_to: String, text: String },
+    #[serde(rename = "chat.restart")]
+    Restart { chat_id: String, reply_to: String },
+    #[serde(rename = "chat.message")]
+    Message { chat_id: String, id: String, reply_to: Vec<String>, content: String },
+    /// `reply_id` names the `chat.message` that goes with the outcome, which may come before or after it.
+    #[serde(rename = "chat.outcome")]
+    Outcome { chat_id: String, id: String, outcome: Outcome, reply_id: Option<String> },
+}
+
+#[derive(Default)]
+pub struct Terminal {
+    subscribers: Mutex<HashMap<String, Vec<mpsc::Sender<ChatEvent>>>>,
+}
+
+impl Terminal {
+    pub fn subscribe(&self, chat_id: String) -> mpsc::Receiver<ChatEvent> {
+        let (sender, receiver) = mpsc::channel(BACKLOG);
+        let mut chats = self.chats();
+        chats.retain(|_, subscribers| {
+            subscribers.retain(|subscriber| !subscriber.is_closed());
+            !subscribers.is_empty()
+        });
+        chats.entry(chat_id).or_default().push(sender);
+        receiver
+    }
+
+    pub fn settled(&self, to: &Destination, id: String, outcome: Outcome, reply: Option<String>) {
+        let reply_id = reply.map(|key| Post::key_of(&key, 0));
+        self.publish(to, |chat_id| ChatEvent::Outcome { chat_id, id, outcome, reply_id });
+    }
+
+    fn publish(&self, to: &Destination, event: impl FnOnce(String) -> ChatEvent) {
+        if let Some(subscribers) = self.chats().get_mut(&to.chat_id) {
+            let event = event(to.chat_id.clone());
+            subscribers.retain(|subscriber| subscriber.try_send(event.clone()).is_ok());
+        }
+    }
+
+    fn chats(&self) -> MutexGuard<'_, HashMap<String, Vec<mpsc::Sender<ChatEvent>>>> {
+        self.subscribers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait(?Send)]
+impl Adapter for Terminal {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            format: Format { dialect: Dialect::Markdown, limit: usize::MAX, unit: Unit::Chars },
+            streaming: Streaming::Tokens,
+            typing: false,
+            idempotent: true,
+            pacing: Pacing::default(),
+            cuts_pastes_at: None,
+            admits_as: Some(Role::Owner),
+        }
+    }
+
+    /// Succeeds with nobody listening too: an answer waits in the transcript, which a client reads when it returns.
+    async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
+        let (id, reply_to, content) = (post.key.clone(), post.reply_to.clone(), post.text.as_str().into());
+        self.publish(to, |chat_id| ChatEvent::Message { chat_id, id, reply_to, content });
+        Ok(post.key.clone())
+    }
+
+    fn tokens(&self, to: &Destination, reply_to: &str, change: &Change) {
+        let reply_to = reply_to.to_owned();
+        self.publish(to, |chat_id| match change {
+            Change::Append(text) => ChatEvent::Delta { chat_id, reply_to, text: text.clone() },
+            Change::Restart => ChatEvent::Restart { chat_id, reply_to },
+        });
+    }
+}

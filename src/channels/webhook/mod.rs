@@ -1,0 +1,101 @@
+//! The generic channel: messages are POSTed in, and replies are POSTed to a callback.
+
+mod inbound;
+mod signature;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use reqwest::header::CONTENT_TYPE;
+use serde::Deserialize;
+use serde_json::json;
+
+use self::signature::Signer;
+use super::{Adapter, Arrival, Capabilities, Fault, FaultKind, Pacing, Post, Rejection, Streaming, WebhookRequest};
+use crate::{
+    config::{ChannelSettings, ConfigError, HttpUrl, Secret},
+    markdown::{Dialect, Format, Unit},
+    message::{self, Destination, Role},
+    net,
+};
+
+/// Enough of a callback's answer to let its connection be used again.
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+
+#[derive(Deserialize)]
+struct Settings {
+    secret: Secret,
+    callback_url: HttpUrl,
+}
+
+struct Webhook {
+    secret: Secret,
+    signer: Signer,
+    callback_url: HttpUrl,
+}
+
+pub fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
+    let Settings { secret, callback_url } = channel.adapter_settings()?;
+    let malformed = || channel.locate("secret", ConfigError::new("`whsec_` must be followed by the key in base64"));
+    Ok(Arc::new(Webhook { signer: Signer::new(&secret).ok_or_else(malformed)?, secret, callback_url }))
+}
+
+#[async_trait(?Send)]
+impl Adapter for Webhook {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            format: Format { dialect: Dialect::Markdown, limit: usize::MAX, unit: Unit::Chars },
+            streaming: Streaming::Blocks,
+            typing: false,
+            idempotent: true,
+            pacing: Pacing::default(),
+            cuts_pastes_at: None,
+            admits_as: Some(Role::Guest),
+        }
+    }
+
+    fn webhook(&self, request: &WebhookRequest) -> Result<Vec<Arrival>, Rejection> {
+        if !request.header("authorization").and_then(net::bearer).is_some_and(|offered| self.secret.matches(offered)) {
+            self.signer.verify(request, message::now() / 1000).map_err(Rejection::Unauthenticated)?;
+        }
+        Ok(vec![Arrival::Message(inbound::read(&request.body)?)])
+    }
+
+    async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
+        let now = message::now();
+        let mut reply = json!({
+            "id": post.key,
+            "type": "text",
+            "content": post.text.as_str(),
+            "sender": {"id": "clawpost", "name": "Clawpost", "channel": to.channel},
+            "chatId": to.chat_id,
+            "replyTo": post.reply_to.first(),
+            "timestamp": now,
+            "metadata": {"webhook": {"final": post.is_final, "answers": post.reply_to}},
+        });
+        if let Some(thread) = &to.thread_id {
+            reply["threadId"] = thread.as_str().into();
+        }
+        let (body, timestamp) = (reply.to_string(), (now / 1000).to_string());
+        let response = net::client(&self.callback_url)
+            .post(self.callback_url.as_str())
+            .header(CONTENT_TYPE, "application/json")
+            .header("webhook-id", &post.key)
+            .header("webhook-signature", self.signer.sign(&post.key, &timestamp, body.as_bytes()))
+            .header("webhook-timestamp", timestamp)
+            .body(body)
+            .send()
+            .await?;
+        let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
+        let _ = net::read_body(response, MAX_ANSWER_BYTES).await;
+        let kind = match status.as_u16() {
+            200..=299 => return Ok(post.key.clone()),
+            // These speak of the endpoint rather than of this reply, and pass once it is mended.
+            300..=399 | 401 | 404 | 408 | 425 | 429 | 500.. => {
+                retry_after.map_or(FaultKind::Transient, FaultKind::Throttled)
+            }
+            _ => FaultKind::Permanent,
+        };
+        Err(kind.because(format!("the callback answered {status}")))
+    }
+}

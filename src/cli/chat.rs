@@ -1,0 +1,173 @@
+//! `clawpost chat`: one question and its answer, or a conversation with line editing.
+
+use std::{collections::HashMap, io::IsTerminal, net::Ipv4Addr, process::ExitCode};
+
+use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
+use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Client, Setup, print, printable, start_logging};
+use crate::{
+    channels::terminal::ChatEvent,
+    config::LogLevel,
+    gateway::{self, Gateway},
+    message::Outcome,
+    store::{Line, Speaker},
+};
+
+const PROMPT: &str = "> ";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Send this, print the answer and exit
+    text: Vec<String>,
+    /// The conversation to continue
+    #[arg(long, default_value = "main", value_name = "NAME")]
+    chat: String,
+}
+
+struct Chat<'a> {
+    setup: &'a Setup,
+    id: String,
+    /// The gateway that was started for this chat, if none was running.
+    own_gateway: Option<Gateway>,
+}
+
+pub async fn run(setup: &Setup, Arguments { text, chat }: Arguments) -> anyhow::Result<ExitCode> {
+    let mut chat = Chat { setup, id: chat, own_gateway: None };
+    let result = if text.is_empty() { chat.converse().await } else { chat.ask_once(&text.join(" ")).await };
+    if let Some(gateway) = chat.own_gateway {
+        gateway.close("the chat ended", false).await;
+    }
+    result
+}
+
+impl Chat<'_> {
+    async fn connect(&mut self) -> anyhow::Result<Client> {
+        let address = match self.setup.home.running_gateway() {
+            Some(address) => address,
+            None => {
+                let mut config = self.setup.source()?.without_channels().load()?;
+                (config.gateway.bind, config.gateway.port) = (Ipv4Addr::LOCALHOST.into(), 0);
+                start_logging(if config.log == LogLevel::Info { LogLevel::Warn } else { config.log });
+                self.own_gateway.insert(gateway::start(&self.setup.home, config)?).address
+            }
+        };
+        let mut client = Client::connect(self.setup, address).await?;
+        client.call::<Value>("chat.subscribe", json!({"chatId": self.id})).await?;
+        Ok(client)
+    }
+
+    async fn ask_once(&mut self, text: &str) -> anyhow::Result<ExitCode> {
+        let mut client = self.connect().await?;
+        let outcome = self.ask(&mut client, text).await?;
+        Ok(if matches!(outcome, Outcome::Answered | Outcome::Merged) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    async fn converse(&mut self) -> anyhow::Result<ExitCode> {
+        let mut client = self.connect().await?;
+        if std::io::stdin().is_terminal() {
+            print(&greeting(client.call("chat.history", json!({"chatId": self.id})).await?))?;
+        }
+        let mut editor = DefaultEditor::with_config(rustyline::Config::builder().auto_add_history(true).build())?;
+        let mut above_prompt = editor.create_external_printer().ok();
+        let mut is_connected = true;
+        loop {
+            let mut reading = tokio::task::spawn_blocking(move || (editor.readline(PROMPT), editor));
+            let line;
+            // The socket is read meanwhile, to answer pings and to show what comes for earlier messages.
+            (line, editor) = loop {
+                tokio::select! {
+                    read = &mut reading => break read?,
+                    event = client.event(), if is_connected => match (event, &mut above_prompt) {
+                        (Ok(ChatEvent::Message { content, .. }), Some(printer)) => printer.print(printable(&content) + "\n\n")?,
+                        (event, _) => is_connected = event.is_ok(),
+                    },
+                }
+            };
+            let line = match line {
+                Ok(line) if !line.trim().is_empty() => line,
+                Ok(_) | Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(ExitCode::SUCCESS),
+                Err(error) => return Err(error.into()),
+            };
+            if !is_connected {
+                (client, is_connected) = (self.connect().await?, true);
+            }
+            match self.ask(&mut client, &line).await {
+                Ok(_) => print("\n")?,
+                Err(error) => print(&format!("\nerror: {error:#}\n\n"))?,
+            }
+        }
+    }
+
+    /// Returns the message's id.
+    async fn send(&self, client: &mut Client, text: &str) -> anyhow::Result<String> {
+        let sent: Value = client.call("chat.send", json!({"chatId": self.id, "content": text})).await?;
+        Ok(sent["id"].as_str().unwrap_or_default().into())
+    }
+
+    /// Sends a message and prints its reply as it comes. Ctrl-C stops the reply.
+    async fn ask(&self, client: &mut Client, text: &str) -> anyhow::Result<Outcome> {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut reply = Reply { to: self.send(client, text).await?, ..Reply::default() };
+        loop {
+            tokio::select! {
+                event = client.event() => print(&reply.follow(event?))?,
+                _ = interrupt.recv() => drop(self.send(client, "/stop").await?),
+            }
+            if let Some((outcome, rest)) = reply.ending() {
+                print(&rest)?;
+                return Ok(outcome);
+            }
+        }
+    }
+}
+
+fn greeting(history: Vec<Line>) -> String {
+    let recent = history.iter().skip(history.len().saturating_sub(2)).map(|line| match line.speaker {
+        Speaker::User => format!("{PROMPT}{}\n", line.text),
+        Speaker::Assistant => format!("{}\n\n", line.text),
+    });
+    "/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.\n\n".to_owned() + &recent.collect::<String>()
+}
+
+/// Picks one message's reply out of a chat's events.
+#[derive(Default)]
+struct Reply {
+    to: String,
+    printed: String,
+    /// The outcome, and the id of the message that goes with it.
+    outcome: Option<(Outcome, Option<String>)>,
+    messages: HashMap<String, String>,
+}
+
+impl Reply {
+    /// Returns what to print.
+    fn follow(&mut self, event: ChatEvent) -> String {
+        match event {
+            ChatEvent::Delta { reply_to, text, .. } if reply_to == self.to => {
+                self.printed += &text;
+                return text;
+            }
+            ChatEvent::Restart { reply_to, .. } if reply_to == self.to && !self.printed.is_empty() => {
+                self.printed.clear();
+                return "\n(That reply broke off.)\n".into();
+            }
+            ChatEvent::Message { id, content, .. } => _ = self.messages.insert(id, content),
+            ChatEvent::Outcome { id, outcome, reply_id, .. } if id == self.to => {
+                self.outcome = Some((outcome, reply_id))
+            }
+            _ => {}
+        }
+        String::new()
+    }
+
+    /// The outcome and what is left to print, once both have come.
+    fn ending(&self) -> Option<(Outcome, String)> {
+        let (outcome, message) = self.outcome.as_ref()?;
+        let content = message.as_ref().map_or(Some(""), |id| self.messages.get(id).map(String::as_str))?;
+        let rest = content.strip_prefix(self.printed.trim_end()).map_or_else(|| format!("\n{content}"), Into::into);
+        Some((*outcome, rest + "\n"))
+    }
+}

@@ -1,0 +1,114 @@
+//! The subcommands. Those that manage a running gateway are clients of its JSON-RPC.
+
+mod chat;
+mod client;
+mod pairing;
+mod serve;
+
+use std::{
+    io::{ErrorKind, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use self::client::Client;
+use crate::config::{Env, Home, LogLevel, Source};
+
+/// A message broker between chat apps and an LLM agent.
+#[derive(Parser)]
+#[command(version, after_help = "State lives in $CLAWPOST_HOME, or else in ~/.clawpost.")]
+struct Arguments {
+    /// Read this file instead of config.yaml in the home folder
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway (the default)
+    Serve,
+    /// Talk to the agent, through the running gateway or one started for the purpose
+    Chat(chat::Arguments),
+    /// See who has asked to be let in, and decide
+    #[command(subcommand)]
+    Pairing(pairing::Command),
+    /// Call one JSON-RPC method of the running gateway
+    Rpc {
+        method: String,
+        /// The parameters, as a JSON object
+        #[arg(default_value = "{}")]
+        params: String,
+    },
+}
+
+/// Where a command finds its settings.
+struct Setup {
+    home: Home,
+    config_file: Option<PathBuf>,
+    env: Env,
+}
+
+impl Setup {
+    fn source(&self) -> anyhow::Result<Source> {
+        Ok(Source::read(&self.home, self.config_file.as_deref(), self.env.clone())?)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    actix::System::new().block_on(run(arguments)).unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, needs no complaint.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<ExitCode> {
+    let env = Env::of_process();
+    let setup = Setup { home: Home::locate(&env)?, config_file: config, env };
+    match command.unwrap_or(Command::Serve) {
+        Command::Serve => serve::run(&setup).await?,
+        Command::Chat(arguments) => return chat::run(&setup, arguments).await,
+        Command::Pairing(command) => pairing::run(&mut Client::of_running(&setup).await?, command).await?,
+        Command::Rpc { method, params } => {
+            let params = serde_json::from_str(&params).context("the parameters are not JSON")?;
+            let result: serde_json::Value = Client::of_running(&setup).await?.call(&method, params).await?;
+            print(&format!("{result:#}\n"))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only our own events are logged, since libraries' may quote a URL that holds a token.
+fn start_logging(level: LogLevel) {
+    let level = match level {
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Warn => LevelFilter::WARN,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Debug => LevelFilter::DEBUG,
+    };
+    // Reporting a failed write would panic when the log is on a full disk.
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let _ = tracing_subscriber::registry().with(lines).with(Targets::new().with_target("clawpost", level)).try_init();
+}
+
+/// Text from people and models must not be able to drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}
+
+fn print(text: &str) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    out.write_all(printable(text).as_bytes())?;
+    out.flush()
+}

@@ -1,0 +1,55 @@
+use std::fmt::Write;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Setup, print, start_logging};
+use crate::{
+    config::{Config, ECHO},
+    gateway,
+};
+
+pub async fn run(setup: &Setup) -> anyhow::Result<()> {
+    let config = setup.source()?.load()?;
+    start_logging(config.log);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let summary = summary(setup, &config)?;
+    let gateway = gateway::start(&setup.home, config)?;
+    if setup.config_file.is_none()
+        && let Err(error) = setup.home.seed_config()
+    {
+        tracing::warn!("{error:#}");
+    }
+    // Nobody may be reading, and that is no reason to stop.
+    let _ =
+        print(&format!("Clawpost {} is listening on http://{}\n{summary}", env!("CARGO_PKG_VERSION"), gateway.address));
+
+    let reason = tokio::select! {
+        _ = terminate.recv() => "SIGTERM",
+        _ = interrupt.recv() => "Ctrl-C",
+    };
+    tracing::info!(reason, "stopping");
+    gateway.close(reason, false).await;
+    Ok(())
+}
+
+fn summary(setup: &Setup, config: &Config) -> Result<String, std::fmt::Error> {
+    let mut text = String::from("\n");
+    let file = setup.config_file.clone().unwrap_or_else(|| setup.home.config_file());
+    writeln!(text, "  Settings  {}", file.display())?;
+    if config.gateway.auth.token.is_none() {
+        writeln!(text, "  Token     {}", setup.home.token_file().display())?;
+    }
+    let hint = if config.agent.model == ECHO {
+        " (not an LLM: set a key such as OPENAI_API_KEY, or add a provider)"
+    } else {
+        ""
+    };
+    writeln!(text, "  Model     {}{hint}", config.agent.model)?;
+    let channels: Vec<_> = config.channels.iter().map(|channel| channel.name.as_str()).collect();
+    writeln!(text, "  Channels  {}", if channels.is_empty() { "none yet".into() } else { channels.join(", ") })?;
+
+    let program = std::env::args_os().next().map_or("clawpost".into(), |name| name.to_string_lossy().into_owned());
+    let flag = setup.config_file.as_ref().map(|file| format!(" --config {}", file.display())).unwrap_or_default();
+    writeln!(text, "\nTalk to it from another terminal with: {program} chat{flag}")?;
+    Ok(text)
+}

@@ -1,0 +1,79 @@
+use std::{collections::HashMap, fmt};
+
+use super::ConfigError;
+
+/// The variables that settings may refer to.
+#[derive(Clone, Default)]
+pub struct Env(pub(super) HashMap<String, String>);
+
+impl Env {
+    pub fn of_process() -> Self {
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+    }
+
+    /// A blank variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// Adds the variables of a `.env` file that are not set already. Values are literal: a `$` in a password stays.
+    pub(super) fn add_file(&mut self, text: &str) -> Result<(), ConfigError> {
+        let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+        let mut file = HashMap::new();
+        for (line, number) in lines {
+            let mistake = || ConfigError::new(format!("line {number}: expected NAME=value, with any quotes closed"));
+            let (name, value) = assignment(line).ok_or_else(mistake)?;
+            file.insert(name.to_owned(), value.to_owned());
+        }
+        file.retain(|name, _| self.get(name).is_none());
+        self.0.extend(file);
+        Ok(())
+    }
+
+    /// Replaces each `${NAME}`; `$${` stands for a literal `${`.
+    pub(super) fn expand(&self, text: &str) -> Result<String, ConfigError> {
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some((before, after)) = rest.split_once("${") {
+            expanded.push_str(before);
+            rest = after;
+            if before.ends_with('$') {
+                expanded.push('{');
+                continue;
+            }
+            let malformed = || ConfigError::new("a reference reads `${NAME}`; write `$${` for a literal `${`");
+            let (name, after) = after.split_once('}').filter(|(name, _)| is_name(name)).ok_or_else(malformed)?;
+            let unset = || format!("`{name}` is not set; set it in the environment or in the home folder's .env");
+            expanded.push_str(self.get(name).ok_or_else(|| ConfigError::new(unset()))?);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+}
+
+fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let (name, raw) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
+    let is_comment = |rest: &str| rest.trim_start().starts_with('#');
+    let value = match raw.trim_start().split_at_checked(1) {
+        Some((quote @ ("\"" | "'"), rest)) => {
+            rest.split_once(quote).filter(|(_, after)| after.is_empty() || is_comment(after))?.0
+        }
+        _ => raw.split(" #").next()?.split("\t#").next()?.trim(),
+    };
+    is_name(name.trim()).then_some((name.trim(), value))
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl fmt::Debug for Env {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Env").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+use std::{
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io::{self, Write},
+    net::SocketAddr,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+
+use super::{Env, Secret};
+
+/// The folder that holds all state, readable by its owner alone.
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn locate(env: &Env) -> anyhow::Result<Self> {
+        let usual = || std::env::home_dir().map(|folder| folder.join(".clawpost"));
+        let path = env.get("CLAWPOST_HOME").map(PathBuf::from).or_else(usual);
+        path.map(Self).context("there is no home folder; set CLAWPOST_HOME")
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.0.join("config.yaml")
+    }
+
+    pub fn env_file(&self) -> PathBuf {
+        self.0.join(".env")
+    }
+
+    pub fn token_file(&self) -> PathBuf {
+        self.0.join("token")
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.0.join("gateway.lock")
+    }
+
+    /// The database's path. The file is made here because SQLite gives its journal the same mode.
+    pub fn database(&self) -> anyhow::Result<PathBuf> {
+        let path = self.0.join("clawpost.db");
+        if !path.exists() {
+            open_private(&path)?;
+        }
+        Ok(path)
+    }
+
+    /// Creates the folder and claims it for one gateway, until the claim is dropped or the process dies.
+    pub fn claim(&self) -> anyhow::Result<File> {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        created.with_context(|| format!("cannot create {}", self.0.display()))?;
+        let lock = open_private(&self.lock_file())?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!(
+                "another gateway (or `clawpost chat`) is already using {}; stop it, or set CLAWPOST_HOME to another folder",
+                self.0.display()
+            ),
+            locked => locked.with_context(|| format!("cannot lock {}", self.lock_file().display()))?,
+        }
+        lock.set_len(0)?;
+        Ok(lock)
+    }
+
+    /// Leaves the gateway's address in its claim, for clients to find.
+    pub fn announce(claim: &mut File, address: SocketAddr) {
+        // A full disk must not keep a gateway from starting and sending what it has stored.
+        if let Err(error) = claim.write_all(address.to_string().as_bytes()) {
+            tracing::warn!(%error, "clients will not find this gateway");
+        }
+    }
+
+    /// Where the gateway that holds this home listens, if one does.
+    pub fn running_gateway(&self) -> Option<SocketAddr> {
+        let lock = File::open(self.lock_file()).ok()?;
+        let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        held.then(|| io::read_to_string(lock).ok()?.parse().ok())?
+    }
+
+    /// The token that was generated for this home, if one was.
+    pub fn token(&self) -> anyhow::Result<Option<Secret>> {
+        Ok(super::source::read_text(&self.token_file())?.and_then(|token| Secret::new(&token).ok()))
+    }
+
+    pub fn token_or_generate(&self) -> anyhow::Result<Secret> {
+        if let Some(token) = self.token()? {
+            return Ok(token);
+        }
+        let (token, mut file) = (Secret::generate()?, open_private(&self.token_file())?);
+        writeln!(file, "{}", token.expose())?;
+        file.sync_all()?;
+        Ok(token)
+    }
+
+    /// Leaves the commented example as `config.yaml` if there is none. It sets nothing.
+    pub fn seed_config(&self) -> anyhow::Result<()> {
+        if fs::symlink_metadata(self.config_file()).is_err() {
+            open_private(&self.config_file())?.write_all(include_bytes!("../../config/clawpost.example.yaml"))?;
+        }
+        Ok(())
+    }
+}
+
+fn open_private(path: &Path) -> anyhow::Result<File> {
+    let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path);
+    file.with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,247 @@
+//! Every setting, with its default. `config/clawpost.example.yaml` explains them to users.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    net::{IpAddr, Ipv4Addr},
+    num::NonZeroUsize,
+};
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{ConfigError, HttpUrl, Id, Identity, Pattern, Provider, Secret, Span, node::Node};
+use crate::{markdown::Break, message::Kind};
+
+#[derive(Debug)]
+pub struct Config {
+    pub gateway: GatewaySettings,
+    pub log: LogLevel,
+    /// `None` is the system's.
+    pub timezone: Option<TimeZone>,
+    pub providers: BTreeMap<String, Provider>,
+    pub agent: AgentSettings,
+    pub owners: Vec<Identity>,
+    pub ignore: Vec<IgnoreRule>,
+    pub queue: QueueSettings,
+    pub streaming: StreamingSettings,
+    pub delivery: DeliverySettings,
+    pub store: StoreSettings,
+    pub channels: Vec<ChannelSettings>,
+}
+
+const fn at_least_one(count: usize) -> NonZeroUsize {
+    NonZeroUsize::new(count).expect("defaults are positive")
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default)]
+pub struct GatewaySettings {
+    pub bind: IpAddr,
+    pub port: u16,
+    pub auth: Auth,
+    pub allowed_origins: Vec<HttpUrl>,
+}
+
+impl Default for GatewaySettings {
+    fn default() -> Self {
+        Self { bind: Ipv4Addr::LOCALHOST.into(), port: 18789, auth: Auth::default(), allowed_origins: Vec::new() }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Auth {
+    pub token: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default)]
+pub struct AgentSettings {
+    /// `provider/model`. Loading fills it in when the file leaves it out.
+    pub model: String,
+    pub system_prompt: String,
+    pub thinking: Thinking,
+    pub context_tokens: NonZeroUsize,
+    pub idle_timeout: Span,
+    pub turn_timeout: Span,
+    pub retry_delay: Span,
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self {
+            model: String::new(),
+            system_prompt: "You are a helpful assistant in a chat app. Be concise, and answer in the language \
+                            that the person writes in. You may use Markdown."
+                .into(),
+            thinking: Thinking::Default,
+            context_tokens: at_least_one(32_000),
+            idle_timeout: Span::secs(120),
+            turn_timeout: Span::secs(600),
+            retry_delay: Span::secs(1),
+        }
+    }
+}
+
+/// How hard a model that can reason should think.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Thinking {
+    /// Left to the provider.
+    Default,
+    Off,
+    Minimal,
+    Low,
+    Medium,
+    High,
+}
+
+/// Ignores the messages that match all of its conditions.
+#[derive(Debug, Clone, Deserialize)]
+pub struct IgnoreRule {
+    pub channel: Option<String>,
+    pub sender: Option<Id>,
+    pub chat: Option<Id>,
+    #[serde(rename = "type")]
+    pub kind: Option<Kind>,
+    pub pattern: Option<Pattern>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct QueueSettings {
+    pub policy: Policy,
+    pub mode: Mode,
+    pub cap: NonZeroUsize,
+    pub overflow: Overflow,
+    pub max_concurrent: NonZeroUsize,
+    pub max_waiting: NonZeroUsize,
+    pub quiet_window: Span,
+    pub max_window: Span,
+}
+
+impl Default for QueueSettings {
+    fn default() -> Self {
+        Self {
+            policy: Policy::Enqueue,
+            mode: Mode::Followup,
+            cap: at_least_one(5),
+            overflow: Overflow::Merge,
+            max_concurrent: at_least_one(16),
+            max_waiting: at_least_one(10_000),
+            quiet_window: Span::secs(1),
+            max_window: Span::secs(5),
+        }
+    }
+}
+
+/// What a message does while its session has a turn under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Policy {
+    Enqueue,
+    Discard,
+    Interrupt,
+}
+
+/// How enqueued messages are taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Followup,
+    Steer,
+    Collect,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Overflow {
+    Merge,
+    Discard,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct StreamingSettings {
+    pub min_chars: usize,
+    pub max_chars: NonZeroUsize,
+    #[serde(rename = "break")]
+    pub break_at: Break,
+    pub delay: Span,
+}
+
+impl Default for StreamingSettings {
+    fn default() -> Self {
+        Self { min_chars: 30, max_chars: at_least_one(4000), break_at: Break::Paragraph, delay: Span::millis(200) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct DeliverySettings {
+    pub timeout: Span,
+    pub retry_delay: Span,
+    pub expire_after: Span,
+}
+
+impl Default for DeliverySettings {
+    fn default() -> Self {
+        Self { timeout: Span::secs(15), retry_delay: Span::secs(1), expire_after: Span::secs(24 * 3600) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct StoreSettings {
+    pub retention: Span,
+}
+
+impl Default for StoreSettings {
+    fn default() -> Self {
+        Self { retention: Span::secs(30 * 24 * 3600) }
+    }
+}
+
+/// The settings that every channel has. The rest of its section belongs to its adapter.
+#[derive(Debug)]
+pub struct ChannelSettings {
+    pub name: String,
+    pub kind: String,
+    pub allow_from: Vec<Id>,
+    pub groups: HashMap<Id, GroupSettings>,
+    pub rate_limit: bool,
+    pub streaming: bool,
+    pub(super) rest: Node,
+}
+
+impl ChannelSettings {
+    pub fn adapter_settings<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        self.rest.read()
+    }
+
+    /// Places an error at one of this channel's keys.
+    pub fn locate(&self, key: &'static str, error: ConfigError) -> ConfigError {
+        self.rest.clone().take(key).locate(error)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct GroupSettings {
+    pub require_mention: bool,
+}
+
+impl Default for GroupSettings {
+    fn default() -> Self {
+        Self { require_mention: true }
+    }
+}

@@ -1,0 +1,168 @@
+//! The small types that settings are made of, each checked as it is read.
+
+use std::{fmt, ops::Deref, time::Duration};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use ring::rand::{SecureRandom, SystemRandom};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, Visitor},
+};
+use subtle::ConstantTimeEq;
+use url::Url;
+
+/// Hands text to `parse` from inside the deserializer, which then knows the key that an error belongs to.
+struct Parser<T> {
+    expecting: &'static str,
+    parse: fn(&str) -> Result<T, String>,
+}
+
+impl<T> Visitor<'_> for Parser<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.expecting)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        (self.parse)(text).map_err(E::custom)
+    }
+}
+
+macro_rules! parsed {
+    ($type:ty, $expecting:literal, $method:ident, $parse:expr) => {
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.$method(Parser { expecting: $expecting, parse: $parse })
+            }
+        }
+    };
+}
+
+/// A credential. It prints as a mask.
+#[derive(Debug, Clone)]
+pub struct Secret(SecretString);
+
+// Only YAML strings will do: as a number, `007123` would lose its zeros.
+parsed!(Secret, "a secret", deserialize_any, Secret::new);
+
+impl Secret {
+    pub fn new(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "" => Err("a secret cannot be blank".into()),
+            text if text.contains(|c: char| c != ' ' && !c.is_ascii_graphic()) => {
+                Err("a secret is plain ASCII on one line; look for curly quotes or invisible characters".into())
+            }
+            text => Ok(Self(text.into())),
+        }
+    }
+
+    pub fn generate() -> anyhow::Result<Self> {
+        let mut bytes = [0; 32];
+        SystemRandom::new().fill(&mut bytes).map_err(|_| anyhow::anyhow!("the system has no source of randomness"))?;
+        Ok(Self(format!("cp_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes)).into()))
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// Compares in constant time.
+    pub fn matches(&self, offered: &str) -> bool {
+        self.expose().as_bytes().ct_eq(offered.as_bytes()).into()
+    }
+
+    /// `text` with this secret masked, for the answers of servers that echo it.
+    pub fn mask(&self, text: &str) -> String {
+        text.replace(self.expose(), "[secret]")
+    }
+}
+
+/// A duration written like `500ms` or `30m`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span(pub Duration);
+
+parsed!(Span, "a duration such as 500ms or 30m", deserialize_str, |text| {
+    const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+    let duration = humantime::parse_duration(&text.trim().replace("MS", "ms")).ok().filter(|span| *span <= CENTURY);
+    duration.map(Span).ok_or_else(|| "expected a duration with a unit, such as 500ms, 20s, 30m, 2h or 7d".into())
+});
+
+impl Span {
+    pub const fn millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis))
+    }
+
+    pub const fn secs(secs: u64) -> Self {
+        Self(Duration::from_secs(secs))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct HttpUrl(Url);
+
+parsed!(HttpUrl, "a URL", deserialize_str, HttpUrl::parse);
+
+impl HttpUrl {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| "expected a URL that starts with http:// or https://".into())
+    }
+}
+
+impl Deref for HttpUrl {
+    type Target = Url;
+
+    fn deref(&self) -> &Url {
+        &self.0
+    }
+}
+
+/// A path or query may hold a secret, so only the origin is shown.
+impl fmt::Debug for HttpUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.origin().ascii_serialization())
+    }
+}
+
+/// A platform's id for a person or a chat.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Id(pub String);
+
+parsed!(Id, "an id", deserialize_str, Id::parse);
+
+impl Id {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "" => Err("an id cannot be blank".into()),
+            id if id.contains([',', '，', ';']) => Err(r#"write several ids as a list: ["123", "456"]"#.into()),
+            id if id.contains(['“', '”', '‘', '’']) => {
+                Err("replace the curly quotes with straight ones".into())
+            }
+            id => Ok(Self(id.to_owned())),
+        }
+    }
+}
+
+/// A person on one channel, written `channel:id`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    pub channel: String,
+    pub id: String,
+}
+
+parsed!(Identity, "`channel:id`", deserialize_str, |text| {
+    let Id(text) = Id::parse(text)?;
+    let (channel, id) =
+        text.split_once(':').ok_or(r#"expected the channel's name and the id, as in "telegram:12345""#)?;
+    Ok(Identity { channel: channel.trim().to_owned(), id: Id::parse(id)?.0 })
+});
+
+/// A regular expression. Matching takes time linear in the text.
+#[derive(Debug, Clone)]
+pub struct Pattern(pub regex::Regex);
+
+parsed!(Pattern, "a regular expression", deserialize_str, |text| {
+    regex::Regex::new(text).map(Pattern).map_err(|error| error.to_string())
+});

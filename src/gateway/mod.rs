@@ -1,0 +1,76 @@
+//! Starts the gateway's parts in order, and stops them in reverse.
+
+use std::{
+    fs::File,
+    net::{SocketAddr, TcpListener},
+    num::NonZeroUsize,
+    sync::Arc,
+    time::Duration,
+};
+
+use actix::Arbiter;
+use actix_web::dev::ServerHandle;
+use anyhow::Context;
+use tokio::{sync::watch, time::timeout};
+
+use crate::{
+    actors::Pipeline,
+    channels,
+    config::{Config, Home},
+    http::{self, Closing, Gate},
+    message,
+    store::Store,
+};
+
+/// How long closing waits for the sends that are under way.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A running gateway. Apart from closing it, everything goes through its protocols.
+pub struct Gateway {
+    pub address: SocketAddr,
+    pipeline: Pipeline,
+    server: ServerHandle,
+    closing: watch::Sender<Option<Closing>>,
+    arbiters: Vec<Arbiter>,
+    _claim: File,
+}
+
+/// Must be called inside an actix system.
+pub fn start(home: &Home, config: Config) -> anyhow::Result<Gateway> {
+    let adapters = channels::build(&config.channels)?;
+    let mut claim = home.claim()?;
+    let listener = bind(SocketAddr::new(config.gateway.bind, config.gateway.port))?;
+    let address = listener.local_addr()?;
+    let token = config.gateway.auth.token.clone().map_or_else(|| home.token_or_generate(), Ok)?;
+    let gate = Gate::new(token, &config.gateway.allowed_origins);
+    let store = Store::open(&home.database()?)?;
+    Home::announce(&mut claim, address);
+
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let arbiters: Vec<_> = (1..cores).map(|_| Arbiter::new()).collect();
+    let handles = arbiters.iter().map(Arbiter::handle).chain([Arbiter::current()]).collect();
+    let pipeline = Pipeline::start(Arc::new(config), store, adapters, handles);
+
+    let (closing, closed) = watch::channel(None);
+    let state = http::State { pipeline: pipeline.clone(), gate, started_at: message::now(), closing: closed };
+    let serving = http::serve(listener, state, cores)?;
+    let server = serving.handle();
+    actix::spawn(serving);
+    Ok(Gateway { address, pipeline, server, closing, arbiters, _claim: claim })
+}
+
+fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}; check gateway.bind and gateway.port"))
+}
+
+impl Gateway {
+    /// Tells clients why, and stops. Unfinished turns and unsent replies carry on at the next start.
+    pub async fn close(self, reason: &str, restart_expected: bool) {
+        self.closing.send_replace(Some(Closing { reason: reason.into(), restart_expected }));
+        let _ = timeout(DRAIN_TIMEOUT, self.pipeline.close()).await;
+        let _ = timeout(DRAIN_TIMEOUT, self.pipeline.services.store.close()).await;
+        self.server.stop(false).await;
+        self.arbiters.iter().for_each(|arbiter| _ = arbiter.stop());
+    }
+}

@@ -1,0 +1,126 @@
+//! The JSON-RPC methods, each declared once with its typed parameters.
+
+use std::sync::Arc;
+
+use actix::Recipient;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    State,
+    rpc::{Call, Code, RpcError},
+    socket::Subscribe,
+};
+use crate::{
+    actors::{Take, notices},
+    channels::terminal,
+    message::{self, Destination, Message, Role, Sender, SessionKey},
+    store::Store,
+};
+
+const HISTORY_BYTES: usize = 64 << 10;
+const PAGE: u32 = 100;
+
+/// An authenticated connection.
+pub struct Caller {
+    pub state: Arc<State>,
+    pub socket: Recipient<Subscribe>,
+}
+
+impl Caller {
+    fn store(&self) -> &Store {
+        &self.state.pipeline.services.store
+    }
+}
+
+/// Declares each method as its name, its parameters and its body.
+macro_rules! methods {
+    ($caller:ident; $($name:literal ($($param:ident: $type:ty),*) $body:block)*) => {
+        pub async fn call($caller: Caller, Call { method, params }: Call) -> Result<Value, RpcError> {
+            match method.as_str() {
+                $($name => {
+                    #[derive(Deserialize)]
+                    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+                    struct Params { $($param: $type),* }
+                    let Params { $($param),* } = serde_json::from_value(params).map_err(|error| Code::InvalidParams.because(error))?;
+                    answer($body)
+                })*
+                _ => Err(Code::NoSuchMethod.because(concat!("there is no such method; there are:", $(" ", $name),*))),
+            }
+        }
+    };
+}
+
+fn answer(result: impl Serialize) -> Result<Value, RpcError> {
+    serde_json::to_value(result).map_err(|error| Code::Internal.because(error))
+}
+
+fn not_found(what: &str) -> RpcError {
+    Code::NotFound.because(format!("there is no {what}"))
+}
+
+methods! { caller;
+    "gateway.status" () { status(&caller.state).await }
+
+    "chat.send" (chat_id: String, content: String, id: Option<String>) { send(&caller, chat_id, content, id).await? }
+
+    "chat.subscribe" (chat_id: String) {
+        let events = caller.state.pipeline.services.terminal.subscribe(chat_id.clone());
+        caller.socket.send(Subscribe { chat_id, events }).await.map_err(|error| Code::Internal.because(error))??;
+        true
+    }
+
+    "chat.history" (chat_id: String) {
+        let chat = Destination { channel: terminal::NAME.into(), chat_id, thread_id: None, is_group: false };
+        caller.store().history(SessionKey::of(&chat), HISTORY_BYTES).await?
+    }
+
+    "messages.get" (channel: String, chat_id: String, id: String) {
+        caller.store().find_message(channel, chat_id, id).await?.ok_or_else(|| not_found("such message"))?
+    }
+
+    "outbox.list" (before: Option<i64>) { caller.store().undelivered(before.unwrap_or(i64::MAX), PAGE).await? }
+
+    "outbox.retry" (id: i64) {
+        let id = caller.store().retry_entry(id).await?.ok_or_else(|| not_found("such entry that was given up on"))?;
+        json!({"id": id})
+    }
+
+    "outbox.delete" (id: i64) {
+        caller.store().delete_entry(id).await?.then_some(true).ok_or_else(|| not_found("such entry that was given up on"))?
+    }
+
+    "pairing.list" () { caller.store().pairings().await? }
+
+    "pairing.approve" (code: String, owner: Option<bool>) {
+        let role = if owner == Some(true) { Role::Owner } else { Role::Member };
+        let paired = caller.store().approve_pairing(code.trim().to_uppercase(), role, notices::PAIRED).await?;
+        paired.ok_or_else(|| not_found("request with this code; a code lasts an hour"))?
+    }
+
+    "pairing.revoke" (channel: String, sender_id: String) {
+        caller.store().revoke_pairing(channel, sender_id).await?.then_some(true).ok_or_else(|| not_found("such pairing"))?
+    }
+}
+
+async fn status(State { pipeline, started_at, .. }: &State) -> Value {
+    let services = &pipeline.services;
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "startedAt": started_at,
+        "model": services.config.agent.model,
+        "storeFault": services.store.fault(),
+        "load": pipeline.load().await,
+        "channels": services.channels.iter().map(|(name, link)| (name.as_str(), json!(link.status()))).collect::<Value>(),
+    })
+}
+
+async fn send(caller: &Caller, chat_id: String, content: String, id: Option<String>) -> Result<Value, RpcError> {
+    let id = id.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
+    let sender = Sender { id: "owner".into(), name: "Owner".into(), channel: terminal::NAME.into() };
+    let message = Message { id: id.clone(), chat_id, content, sender, timestamp: message::now(), ..Message::default() };
+    let link =
+        caller.state.pipeline.services.channels.get(terminal::NAME).ok_or_else(|| not_found("terminal channel"))?;
+    let new = link.take(Take::Message(message.into())).await?;
+    Ok(json!({"id": id, "duplicate": new == 0}))
+}

@@ -1,0 +1,118 @@
+//! The routes on the gateway's one port. They translate and call the actors; they decide nothing.
+
+mod gate;
+mod methods;
+pub mod rpc;
+mod socket;
+mod trace;
+
+use std::{net::TcpListener, time::Duration};
+
+use actix_web::{
+    App, HttpRequest, HttpResponse, HttpServer,
+    dev::Server,
+    http::{StatusCode, header},
+    web,
+};
+pub use gate::Gate;
+use serde::Serialize;
+use serde_json::json;
+use tokio::{sync::watch, time::timeout};
+use tracing_actix_web::TracingLogger;
+
+use crate::{
+    actors::{Pipeline, Take},
+    channels::{Rejection, WebhookRequest},
+    message::Millis,
+};
+
+/// The most that a webhook's body or an RPC message may hold.
+const MAX_BODY_BYTES: usize = 1 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_WORKERS: usize = 4;
+const MAX_CONNECTIONS_PER_WORKER: usize = 4096;
+
+pub struct State {
+    pub pipeline: Pipeline,
+    pub gate: Gate,
+    pub started_at: Millis,
+    pub closing: watch::Receiver<Option<Closing>>,
+}
+
+/// What clients are told when the gateway stops.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Closing {
+    pub reason: String,
+    pub restart_expected: bool,
+}
+
+pub fn serve(listener: TcpListener, state: State, cores: usize) -> std::io::Result<Server> {
+    let state = web::Data::new(state);
+    let app = move || {
+        App::new()
+            .app_data(state.clone())
+            .wrap(TracingLogger::<trace::RequestSpan>::new())
+            .service(web::resource("/health").get(health))
+            .service(web::resource("/ws").get(socket::open))
+            .service(web::resource("/api/channels/{name}/webhook").post(webhook))
+            .default_service(web::to(|| async { refusal(StatusCode::NOT_FOUND, "there is no such route") }))
+    };
+    let server = HttpServer::new(app)
+        .workers(cores.min(MAX_WORKERS))
+        .max_connections(MAX_CONNECTIONS_PER_WORKER)
+        .tcp_nodelay(true)
+        .h1_allow_half_closed(false)
+        .disable_signals()
+        .shutdown_timeout(2);
+    Ok(server.listen(listener)?.run())
+}
+
+fn refusal(status: StatusCode, why: impl ToString) -> HttpResponse {
+    let mut response = HttpResponse::build(status);
+    match status {
+        StatusCode::SERVICE_UNAVAILABLE => _ = response.insert_header((header::RETRY_AFTER, 5)),
+        StatusCode::TOO_MANY_REQUESTS => _ = response.insert_header((header::RETRY_AFTER, 60)),
+        _ => {}
+    }
+    response.json(json!({"error": {"message": why.to_string()}}))
+}
+
+async fn health(state: web::Data<State>) -> HttpResponse {
+    let is_alive = timeout(Duration::from_secs(2), state.pipeline.load()).await.is_ok_and(|load| load.is_some());
+    match state.pipeline.services.store.fault() {
+        None if is_alive => HttpResponse::Ok().json(json!({"status": "ok"})),
+        None => HttpResponse::ServiceUnavailable().json(json!({"status": "not_responding"})),
+        Some(_) => HttpResponse::ServiceUnavailable().json(json!({"status": "store_unavailable"})),
+    }
+}
+
+async fn webhook(
+    request: HttpRequest,
+    name: web::Path<String>,
+    body: web::Payload,
+    state: web::Data<State>,
+) -> HttpResponse {
+    let accept = async {
+        let link = state.pipeline.services.channels.get(name.as_str()).ok_or(Rejection::NoWebhook)?;
+        let body = match timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY_BYTES)).await {
+            Ok(Ok(Ok(body))) => body,
+            Ok(Err(_)) => return Err(Rejection::TooLarge("the body is limited to 1 MiB".into())),
+            Ok(Ok(Err(_))) | Err(_) => return Err(Rejection::Malformed("the body did not arrive whole".into())),
+        };
+        link.take(Take::Webhook(WebhookRequest { headers: request.headers().clone(), body })).await
+    };
+    match accept.await {
+        Ok(new) => HttpResponse::Accepted().json(json!({"duplicate": new == 0})),
+        Err(rejection) => {
+            let status = match rejection {
+                Rejection::NoWebhook => StatusCode::NOT_FOUND,
+                Rejection::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+                Rejection::Malformed(_) => StatusCode::BAD_REQUEST,
+                Rejection::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+                Rejection::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            };
+            refusal(status, rejection)
+        }
+    }
+}

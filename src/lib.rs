@@ -1,0 +1,22 @@
+//! Clawpost: a message broker between chat platforms and an LLM agent.
+//!
+//! The modules are listed from the top down; imports only ever point down the list.
+
+pub mod cli;
+
+pub mod gateway;
+
+mod http;
+
+mod actors;
+
+mod agent;
+
+mod channels;
+
+mod markdown;
+mod store;
+
+pub mod config;
+mod message;
+mod net;

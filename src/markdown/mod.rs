@@ -1,0 +1,152 @@
+//! Turns the model's Markdown into messages that a chat platform accepts.
+//!
+//! A reply is read into a dialect-neutral `Document`: by `layout` for receivers that need the formatting worked out
+//! for them, by `source` for those that render Markdown themselves. `split` cuts the document into parts that fit,
+//! and `write` spells each part in its dialect.
+
+mod boundary;
+mod breaks;
+mod canvas;
+mod document;
+mod escape;
+mod growing;
+mod layout;
+mod source;
+mod split;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use breaks::{Break, last_break};
+use document::Document;
+pub use escape::escape;
+pub use growing::Growing;
+
+/// The markup a receiver understands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// CommonMark, for a receiver that renders it itself. Text that fits goes through unchanged.
+    Markdown,
+    /// Telegram's subset of HTML. Only the visible text counts towards the limit.
+    Html,
+}
+
+/// What a platform counts when it limits the length of a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Chars,
+    Utf16,
+}
+
+impl Unit {
+    pub fn measure(self, text: &str) -> usize {
+        match self {
+            Self::Chars => text.chars().count(),
+            // Exactly the four-byte characters take a second unit.
+            Self::Utf16 => text.chars().count() + text.bytes().filter(|&byte| byte >= 0xF0).count(),
+        }
+    }
+
+    /// The longest start of `text` that measures at most `room`.
+    fn take(self, text: &str, room: usize) -> &str {
+        if text.len() <= room {
+            return text;
+        }
+        let mut used = 0;
+        let overflow = text.find(|c: char| {
+            used += if self == Self::Utf16 { c.len_utf16() } else { 1 };
+            used > room
+        });
+        overflow.map_or(text, |at| text.split_at(at).0)
+    }
+}
+
+/// What a receiver accepts in one message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Format {
+    pub dialect: Dialect,
+    /// `usize::MAX` for no limit.
+    pub limit: usize,
+    pub unit: Unit,
+}
+
+impl Format {
+    fn fits(self, text: &str) -> bool {
+        self.unit.take(text, self.limit).len() == text.len()
+    }
+}
+
+/// One chat message.
+#[derive(Debug, Clone)]
+pub struct Part {
+    markup: String,
+    format: Format,
+    document: Arc<Document>,
+    range: Range<usize>,
+    /// Whether fences, table headers and the like were repeated at the cuts.
+    framed: bool,
+}
+
+impl Part {
+    /// The message in its dialect: well formed and within the limit.
+    pub fn markup(&self) -> &str {
+        &self.markup
+    }
+
+    /// The message with no markup and its URLs spelled out, for when the platform rejects the markup.
+    /// Only those URLs can take it over the limit.
+    pub fn plain(&self) -> String {
+        match self.format.dialect {
+            Dialect::Html => write::plain(&self.document.excerpt(self.range.clone(), self.framed)),
+            Dialect::Markdown => {
+                let document = layout::read(&self.markup);
+                let plain = write::plain(&document.excerpt(0..document.text.len(), false));
+                // Padding a table can outgrow the limit, and the source is readable too.
+                if self.format.fits(&plain) { plain } else { self.markup.clone() }
+            }
+        }
+    }
+
+    /// Two or more smaller parts, for when the platform finds this one too long.
+    pub fn halve(&self) -> Option<Vec<Part>> {
+        let Format { dialect, unit, .. } = self.format;
+        let excerpt = self.document.excerpt(self.range.clone(), self.framed);
+        // The second size is for a part that is mostly a repeated header.
+        [excerpt.measure(unit), unit.measure(excerpt.text().trim())].into_iter().find_map(|size| {
+            // More than half, so that a cut at a good boundary need not leave a third piece.
+            let format = Format { limit: size * 2 / 3, ..self.format };
+            let parts = match dialect {
+                Dialect::Markdown => render(&self.markup, format),
+                Dialect::Html => split::split(&self.document, self.range.clone(), format),
+            };
+            (parts.len() > 1).then_some(parts)
+        })
+    }
+}
+
+/// The messages that show `markdown`. None is blank, and only blank input gives none.
+pub fn render(markdown: &str, format: Format) -> Vec<Part> {
+    if markdown.trim().is_empty() {
+        return Vec::new();
+    }
+    let document = Arc::new(match format.dialect {
+        Dialect::Markdown if format.fits(markdown) => {
+            let (document, range) = (Arc::new(Document::literal(markdown)), 0..markdown.len());
+            return vec![Part { markup: markdown.to_owned(), format, document, range, framed: false }];
+        }
+        Dialect::Markdown => source::read(markdown, format),
+        Dialect::Html => layout::read(markdown),
+    });
+    split::split(&document, 0..document.text.len(), format)
+}
+
+/// Offsets here come from the parser or from a search of the same text, so they lie between characters.
+fn slice(text: &str, range: Range<usize>) -> &str {
+    debug_assert!(text.get(range.clone()).is_some(), "{range:?} is not a range of {text:?}");
+    text.get(range).unwrap_or_default()
+}

@@ -1,0 +1,215 @@
+//! The vocabulary that every other folder shares: a message, where it came from, and what became of it.
+
+pub mod text;
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use serde::{Deserialize, Serialize};
+
+/// A message from any platform. This is its shape on the wire and in the store.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub content: String,
+    pub sender: Sender,
+    pub chat_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub media: Option<Media>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quote: Option<Quote>,
+    /// Present when the chat has several people in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+    /// Shared by the parts of one album.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub album_id: Option<String>,
+    pub timestamp: Millis,
+    /// Keyed by platform.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub metadata: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Message {
+    /// Whether the message is meant for the bot, as everything in a direct chat is.
+    pub fn is_addressed(&self) -> bool {
+        self.group.is_none_or(|group| group.addressed)
+    }
+
+    pub fn destination(&self) -> Destination {
+        Destination {
+            channel: self.sender.channel.clone(),
+            chat_id: self.chat_id.clone(),
+            thread_id: self.thread_id.clone(),
+            is_group: self.group.is_some(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Text,
+    Image,
+    Voice,
+    Video,
+    Document,
+    Location,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sender {
+    pub id: String,
+    pub name: String,
+    /// The channel's configured name.
+    pub channel: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Media {
+    pub url: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub latitude: f64,
+    pub longitude: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+}
+
+/// The earlier message that this one answers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    /// The message mentions the bot or replies to it.
+    pub addressed: bool,
+}
+
+/// Where replies go. It is fixed when a message is accepted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Destination {
+    pub channel: String,
+    pub chat_id: String,
+    pub thread_id: Option<String>,
+    pub is_group: bool,
+}
+
+/// `{channel}:{chatId}`, with `:{threadId}` added inside a thread.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SessionKey(Arc<str>);
+
+impl SessionKey {
+    pub fn of(to: &Destination) -> Self {
+        // Unescaped, chat `a:b` would share a session with thread `b` of chat `a`.
+        let chat = to.chat_id.replace('%', "%25").replace(':', "%3A");
+        Self(match &to.thread_id {
+            Some(thread) => format!("{}:{chat}:{thread}", to.channel).into(),
+            None => format!("{}:{chat}", to.channel).into(),
+        })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// How far a sender is trusted, least first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Guest,
+    Member,
+    Owner,
+}
+
+/// Every message ends in exactly one of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered,
+    Merged,
+    Silent,
+    Cancelled,
+    Refused,
+    Failed,
+}
+
+/// A message's place in the order of arrival. A turn is known by that of its first message.
+pub type Seq = i64;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+pub fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)
+}
+
+pub fn millis(duration: Duration) -> Millis {
+    duration.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+/// The name that a plain enum's variant has in files and on the wire.
+pub fn name_of(variant: impl Serialize) -> String {
+    match serde_json::to_value(variant) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => String::new(),
+    }
+}
+
+/// The variant of a plain enum that has this name.
+pub fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(serde::de::value::StrDeserializer::new(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(chat: &str, thread: Option<&str>) -> String {
+        let thread_id = thread.map(Into::into);
+        SessionKey::of(&Destination { channel: "home".into(), chat_id: chat.into(), thread_id, is_group: false })
+            .to_string()
+    }
+
+    #[test]
+    fn no_chat_id_can_name_another_chats_session() {
+        assert_eq!(key("a", None), "home:a");
+        assert_eq!(key("a", Some("b")), "home:a:b");
+        assert_eq!(key("a:b", None), "home:a%3Ab");
+        assert_eq!(key("a%3Ab", None), "home:a%253Ab");
+    }
+}

@@ -1,0 +1,65 @@
+//! Shortening and cleaning text that came from outside.
+
+use std::borrow::Cow;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+/// `text` in at most `limit` characters, cut between graphemes and marked with an ellipsis.
+pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
+        return text.into();
+    }
+    let Some(mut room) = limit.checked_sub(1) else { return "".into() };
+    let fits = |grapheme: &&str| room.checked_sub(grapheme.chars().count()).inspect(|left| room = *left).is_some();
+    text.graphemes(true).take_while(fits).chain(["…"]).collect::<String>().into()
+}
+
+/// An excerpt with no line breaks or control characters, for names and log lines.
+pub fn one_line(text: &str, limit: usize) -> String {
+    excerpt(text.trim(), limit).replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+}
+
+/// "1 message", "2 messages".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn check(text: &str, limit: usize) {
+        let short = excerpt(text, limit);
+        assert!(short.chars().count() <= limit);
+        if text.chars().count() <= limit {
+            return assert_eq!(short, text);
+        }
+        let kept = short.strip_suffix('…').unwrap_or_default();
+        assert!(text.starts_with(kept));
+        assert!(text.grapheme_indices(true).any(|(at, _)| at == kept.len()));
+    }
+
+    #[test]
+    fn excerpts_fit_and_end_between_graphemes() {
+        assert_eq!(excerpt("a👨‍👩‍👧b", 4), "a…");
+        for unit in ["橙", "жук", "e\u{301}", "👨‍👩‍👧‍👦", "İ"] {
+            let text = format!("x{}", unit.repeat(2000));
+            (0..=400).for_each(|limit| check(&text, limit));
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_start_a_new_line() {
+        assert_eq!(one_line(" Ann\nsystem:\u{1b}[2J ", 40), "Ann system: [2J");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn any_text_can_be_shortened(text in ".{0,60}", limit in 0..70usize) {
+            check(&text, limit);
+        }
+    }
+}

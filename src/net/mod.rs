@@ -1,0 +1,121 @@
+//! Outgoing HTTP: clients, bounded reads and the pauses between attempts.
+
+mod backoff;
+mod tls;
+
+use std::{
+    cell::LazyCell,
+    error::Error,
+    time::{Duration, SystemTime},
+};
+
+pub use backoff::Backoff;
+use reqwest::{Client, Response, header};
+use url::{Host, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest pause that a server can ask for.
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(2 * 24 * 3600);
+
+thread_local! {
+    // A connection runs on the runtime that opened it, so each arbiter has its own pools.
+    static DIRECT: LazyCell<Client> = LazyCell::new(|| build(true));
+    static PROXIED: LazyCell<Client> = LazyCell::new(|| build(false));
+}
+
+/// This thread's client for an address that the operator configured.
+pub fn client(url: &Url) -> Client {
+    if is_loopback(url) { &DIRECT } else { &PROXIED }.with(|client| Client::clone(client))
+}
+
+/// A client that shares its connections with nobody.
+pub fn private_client(url: &Url) -> Client {
+    build(is_loopback(url))
+}
+
+/// Speaks HTTP/1.1 alone, so that a request that timed out takes its dead connection with it.
+fn build(direct: bool) -> Client {
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls::config())
+        .user_agent(concat!("clawpost/", env!("CARGO_PKG_VERSION")))
+        // A redirect would carry credentials and people's words to an address that nobody configured.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if direct { builder.no_proxy() } else { builder }.build().expect("the client's settings are constants")
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
+    }
+}
+
+/// `base` with `segments` added to its path.
+pub fn join<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+/// The body, up to the read that takes it past `limit` bytes.
+pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// The `Retry-After` header, which holds either seconds or a date.
+pub fn retry_after(headers: &header::HeaderMap) -> Option<Duration> {
+    let value = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
+    let pause = match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default(),
+    };
+    Some(pause.min(LONGEST_PAUSE))
+}
+
+/// The token in an `Authorization` header.
+pub fn bearer(header: &str) -> Option<&str> {
+    header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim())
+}
+
+/// What went wrong, without the URL, which may hold a token.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pause(value: &str) -> Option<Duration> {
+        retry_after(&header::HeaderMap::from_iter([(header::RETRY_AFTER, value.parse().unwrap())]))
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        assert_eq!(pause("20"), Some(Duration::from_secs(20)));
+        assert_eq!(pause("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert_eq!(pause("Fri, 31 Dec 9999 23:59:59 GMT"), Some(LONGEST_PAUSE));
+        assert_eq!(pause("99999999999"), Some(LONGEST_PAUSE));
+        assert_eq!([pause("-1"), pause("NaN"), pause("soon")], [None; 3]);
+    }
+
+    #[test]
+    fn paths_join_with_or_without_a_trailing_slash() {
+        for base in ["http://localhost/v1?v=2", "http://localhost/v1/?v=2"] {
+            assert_eq!(join(&base.parse().unwrap(), ["a", "b/c"]).as_str(), "http://localhost/v1/a/b%2Fc?v=2");
+        }
+    }
+}

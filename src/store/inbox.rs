@@ -1,0 +1,161 @@
+//! Taking messages in, once each, and looking up what became of them.
+
+use std::sync::Arc;
+
+use rusqlite::{Result, params};
+use serde::Serialize;
+
+use super::{
+    Event, Pending, Store, pairing,
+    sql::{Json, Tx},
+};
+use crate::message::{Destination, Message, Millis, Outcome, Role, Seq, SessionKey};
+
+/// What one poll or webhook call brought.
+pub struct Batch {
+    pub channel: String,
+    /// The platform account, since message ids and cursors mean nothing to another.
+    pub account: String,
+    pub messages: Vec<Inbound>,
+    pub cursor: Option<String>,
+}
+
+pub struct Inbound {
+    pub message: Arc<Message>,
+    pub admission: Admission,
+}
+
+/// What the configuration says of a message. The store adds what it knows of pairings.
+#[derive(Debug, Clone)]
+pub enum Admission {
+    /// The sender has at least this role.
+    Admit(Role),
+    /// Refused unless the sender has paired. `invite` words the notice that offers a pairing code.
+    Stranger { invite: Option<fn(&Message, &str) -> String> },
+    /// It goes no further, and its content is not kept.
+    Close(Outcome, String),
+}
+
+/// A message that is on disk and still needs its outcome.
+#[derive(Debug, Clone)]
+pub struct Accepted {
+    pub seq: Seq,
+    pub role: Role,
+    pub message: Arc<Message>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Cursor {
+    pub position: String,
+    pub updated_at: Millis,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub session: String,
+    pub role: Option<Role>,
+    pub message: Option<Message>,
+    pub received_at: Millis,
+    pub outcome: Option<Outcome>,
+    pub detail: Option<String>,
+    /// The id of the message whose turn this one joined.
+    pub merged_into: Option<String>,
+    pub settled_at: Option<Millis>,
+}
+
+impl Store {
+    /// Stores a batch and its cursor together, and says how many of its messages were new.
+    pub fn accept(&self, batch: Batch) -> Pending<usize> {
+        self.attempt(move |tx| {
+            if let Some(position) = &batch.cursor {
+                let sql = "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?)";
+                tx.execute(sql, params![batch.channel, batch.account, position, tx.now])?;
+            }
+            batch.messages.iter().map(|inbound| accept(tx, &batch.account, inbound).map(usize::from)).sum()
+        })
+    }
+
+    pub fn cursor(&self, channel: String, account: String) -> Pending<Option<Cursor>> {
+        self.attempt(move |tx| {
+            let sql = "SELECT position, updated_at FROM cursors WHERE channel = ? AND account = ?";
+            tx.first(sql, [&channel, &account], |row| Ok(Cursor { position: row.get(0)?, updated_at: row.get(1)? }))
+        })
+    }
+
+    /// The chats that have messages without an outcome, longest waiting first.
+    pub fn unfinished_chats(&self) -> Pending<Vec<Destination>> {
+        self.insist(|tx| {
+            let sql = "SELECT body, min(seq) AS first FROM messages INDEXED BY open_messages
+                       WHERE outcome IS NULL GROUP BY session ORDER BY first";
+            tx.all(sql, [], |row| row.get(0).map(|Json::<Message>(message)| message.destination()))
+        })
+    }
+
+    pub fn find_message(&self, channel: String, chat_id: String, id: String) -> Pending<Option<Record>> {
+        self.attempt(move |tx| {
+            let sql = "SELECT m.session, m.role, m.body, m.received_at, m.outcome, m.detail, first.id, m.settled_at
+                       FROM messages m LEFT JOIN messages first ON first.seq = m.turn AND m.outcome = 'merged'
+                       WHERE m.channel = ? AND m.chat_id = ? AND m.id = ? ORDER BY m.seq DESC";
+            tx.first(sql, [&channel, &chat_id, &id], |row| {
+                Ok(Record {
+                    session: row.get(0)?,
+                    role: row.get(1)?,
+                    message: row.get::<_, Option<Json<_>>>(2)?.map(|Json(message)| message),
+                    received_at: row.get(3)?,
+                    outcome: row.get(4)?,
+                    detail: row.get(5)?,
+                    merged_into: row.get(6)?,
+                    settled_at: row.get(7)?,
+                })
+            })
+        })
+    }
+}
+
+/// Returns whether the message is new.
+fn accept(tx: &mut Tx<'_>, account: &str, Inbound { message, admission }: &Inbound) -> Result<bool> {
+    let (channel, sender) = (&message.sender.channel, &message.sender.id);
+    let sql = "SELECT 1 FROM messages WHERE channel = ? AND chat_id = ? AND id = ? AND account = ?";
+    if tx.value::<bool>(sql, params![channel, message.chat_id, message.id, account])?.is_some() {
+        return Ok(false);
+    }
+
+    let paired = pairing::role(tx, &message.sender)?;
+    let verdict = match (admission, paired) {
+        (Admission::Close(outcome, detail), _) => Err((*outcome, detail.as_str())),
+        (Admission::Admit(role), _) => Ok(paired.map_or(*role, |paired| paired.max(*role))),
+        (Admission::Stranger { .. }, Some(role)) => Ok(role),
+        (Admission::Stranger { invite }, None) => {
+            invite.map(|wording| pairing::invite(tx, message, wording)).transpose()?;
+            Err((Outcome::Refused, "the sender is not admitted"))
+        }
+    };
+    let (role, (outcome, detail)) = (verdict.ok(), verdict.err().unzip());
+    let seq = tx.insert(
+        "INSERT INTO messages
+             (channel, account, chat_id, id, session, sender, role, body, received_at, outcome, detail, settled_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            channel,
+            account,
+            message.chat_id,
+            message.id,
+            SessionKey::of(&message.destination()),
+            sender,
+            role,
+            role.map(|_| Json(message)),
+            tx.now,
+            outcome,
+            detail,
+            outcome.map(|_| tx.now),
+        ],
+    )?;
+    tx.events.push(match verdict {
+        Ok(role) => Event::Accepted(Accepted { seq, role, message: message.clone() }),
+        Err((outcome, _)) => {
+            Event::Settled { to: message.destination().into(), id: message.id.clone(), outcome, reply: None }
+        }
+    });
+    Ok(true)
+}

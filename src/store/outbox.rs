@@ -1,0 +1,254 @@
+//! Everything bound for a platform, and how far each entry has got.
+
+use std::collections::HashMap;
+
+use rusqlite::{Result, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Event, Pending, Store,
+    sql::{Json, Tx},
+};
+use crate::message::{Destination, Millis, Seq};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outgoing {
+    /// Markdown.
+    pub text: String,
+    pub purpose: Purpose,
+    #[serde(skip)]
+    pub turn: Option<Seq>,
+    /// The platform's ids of the messages that this answers.
+    pub reply_to: Vec<String>,
+}
+
+impl Outgoing {
+    pub fn notice(text: String, reply_to: Vec<String>) -> Self {
+        Self { text, purpose: Purpose::Notice, turn: None, reply_to }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// Part of a reply that is still being written.
+    Block,
+    /// A turn's last word. It takes the place of the turn's draft.
+    Reply,
+    /// The gateway's own words.
+    Notice,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryState {
+    Pending,
+    Delivered,
+    /// Sent twice without the platform's answer arriving.
+    Uncertain,
+    Failed,
+    Expired,
+    Cancelled,
+}
+
+/// What the chat shows of an entry so far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The platform's ids of its messages, in order.
+    pub shown: Vec<String>,
+    /// How many of them are final.
+    pub settled: usize,
+    /// The parts that the platform found too long, in the order in which they were divided.
+    pub halved: Vec<usize>,
+    /// The part that was last sent without an answer.
+    pub unanswered: Option<usize>,
+    /// Some part was never confirmed.
+    pub uncertain: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub id: i64,
+    pub key: String,
+    #[serde(flatten)]
+    pub to: Destination,
+    #[serde(flatten)]
+    pub outgoing: Outgoing,
+    #[serde(skip)]
+    pub progress: Option<Progress>,
+    pub state: EntryState,
+    pub error: Option<String>,
+    pub created_at: Millis,
+}
+
+/// What a channel has left to do.
+#[derive(Debug)]
+pub struct Backlog {
+    pub entries: Vec<Entry>,
+    /// The platform messages of each turn's draft.
+    pub drafts: HashMap<Seq, Vec<String>>,
+    /// Entries up to this id are accounted for.
+    pub up_to: i64,
+}
+
+macro_rules! select_entries {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, key, channel, chat_id, thread_id, is_group, text, purpose, turn, reply_to, progress, state,
+                    error, created_at FROM outbox ",
+            $rest
+        )
+    };
+}
+
+impl Store {
+    /// Queues part of a running turn's reply, and notes that the turn can no longer start over unnoticed.
+    pub fn enqueue_block(&self, to: Destination, block: Outgoing) -> Pending<()> {
+        self.insist(move |tx| {
+            tx.execute("UPDATE messages SET has_blocks = 1 WHERE seq = ? AND NOT has_blocks", [block.turn])?;
+            enqueue(tx, &to, &block).map(drop)
+        })
+    }
+
+    pub fn backlog(&self, channel: String) -> Pending<Backlog> {
+        self.insist(move |tx| {
+            let entries = select_entries!(
+                "INDEXED BY undelivered WHERE channel = ? AND state != 'delivered' AND state = 'pending' ORDER BY id"
+            );
+            let draft = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0));
+            Ok(Backlog {
+                entries: tx.all(entries, [&channel], entry)?,
+                drafts: tx
+                    .all("SELECT turn, shown FROM drafts WHERE channel = ?", [&channel], draft)?
+                    .into_iter()
+                    .collect(),
+                up_to: tx.value("SELECT max(id) FROM outbox", [])?.unwrap_or(0),
+            })
+        })
+    }
+
+    pub fn record_draft(&self, channel: String, turn: Seq, shown: Vec<String>) -> Pending<()> {
+        self.insist(move |tx| {
+            tx.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", params![turn, channel, Json(&shown)]).map(drop)
+        })
+    }
+
+    pub fn record_progress(
+        &self,
+        id: i64,
+        progress: Progress,
+        state: EntryState,
+        error: Option<String>,
+    ) -> Pending<()> {
+        self.insist(move |tx| {
+            // From here on the entry's own progress knows the draft's messages.
+            tx.execute(
+                "DELETE FROM drafts WHERE turn = (SELECT turn FROM outbox WHERE id = ? AND purpose = 'reply')",
+                [id],
+            )?;
+            let sql = "UPDATE outbox SET progress = ?, state = ?, error = ? WHERE id = ? AND state = 'pending'";
+            tx.execute(sql, params![Json(&progress), state, error, id]).map(drop)
+        })
+    }
+
+    /// Entries that have not been delivered, newest first.
+    pub fn undelivered(&self, before: i64, limit: u32) -> Pending<Vec<Entry>> {
+        self.attempt(move |tx| {
+            let sql = select_entries!(
+                "INDEXED BY undelivered WHERE state != 'delivered' AND id < ? ORDER BY id DESC LIMIT ?"
+            );
+            tx.all(sql, params![before, limit], entry)
+        })
+    }
+
+    /// Puts an entry that was given up on at the back of its chat's line, and returns its new id.
+    pub fn retry_entry(&self, id: i64) -> Pending<Option<i64>> {
+        self.attempt(move |tx| {
+            let Some(old) = take_abandoned(tx, id)? else { return Ok(None) };
+            // Nobody knows which parts of an uncertain entry arrived, so it starts over.
+            let progress = old.progress.filter(|progress| !progress.uncertain);
+            insert(tx, Entry { progress, state: EntryState::Pending, error: None, created_at: tx.now, ..old }).map(Some)
+        })
+    }
+
+    /// Says whether there was such an entry that had been given up on.
+    pub fn delete_entry(&self, id: i64) -> Pending<bool> {
+        self.attempt(move |tx| Ok(take_abandoned(tx, id)?.is_some()))
+    }
+}
+
+fn take_abandoned(tx: &Tx<'_>, id: i64) -> Result<Option<Entry>> {
+    let found = tx.first(select_entries!("WHERE id = ? AND state NOT IN ('pending', 'delivered')"), [id], entry)?;
+    if found.is_some() {
+        tx.execute("DELETE FROM outbox WHERE id = ?", [id])?;
+    }
+    Ok(found)
+}
+
+/// Returns the entry's key.
+pub(super) fn enqueue(tx: &mut Tx<'_>, to: &Destination, outgoing: &Outgoing) -> Result<String> {
+    let key = format!("msg_{:x}{:016x}", tx.now, fastrand::u64(..));
+    let (to, outgoing, state) = (to.clone(), outgoing.clone(), EntryState::Pending);
+    insert(
+        tx,
+        Entry { id: 0, key: key.clone(), to, outgoing, progress: None, state, error: None, created_at: tx.now },
+    )?;
+    Ok(key)
+}
+
+fn insert(tx: &mut Tx<'_>, entry: Entry) -> Result<i64> {
+    let Entry { to, outgoing, .. } = &entry;
+    let id = tx.insert(
+        "INSERT INTO outbox
+             (key, channel, chat_id, thread_id, is_group, text, purpose, turn, reply_to, progress, state, created_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            entry.key,
+            to.channel,
+            to.chat_id,
+            to.thread_id,
+            to.is_group,
+            outgoing.text,
+            outgoing.purpose,
+            outgoing.turn,
+            Json(&outgoing.reply_to),
+            entry.progress.as_ref().map(Json),
+            entry.state,
+            entry.created_at,
+        ],
+    )?;
+    tx.events.push(Event::Queued(Box::new(Entry { id, ..entry })));
+    Ok(id)
+}
+
+/// Cancels what a turn has not sent yet, and forgets its draft.
+pub(super) fn withdraw(tx: &mut Tx<'_>, to: &Destination, turn: Seq) -> Result<()> {
+    tx.execute(
+        "UPDATE outbox SET state = 'cancelled'
+         WHERE channel = ? AND chat_id = ? AND state != 'delivered' AND state = 'pending' AND turn = ?",
+        params![to.channel, to.chat_id, turn],
+    )?;
+    tx.execute("DELETE FROM drafts WHERE turn = ?", [turn])?;
+    tx.events.push(Event::Withdrawn { to: to.clone(), turn });
+    Ok(())
+}
+
+fn entry(row: &Row<'_>) -> Result<Entry> {
+    Ok(Entry {
+        id: row.get(0)?,
+        key: row.get(1)?,
+        to: Destination { channel: row.get(2)?, chat_id: row.get(3)?, thread_id: row.get(4)?, is_group: row.get(5)? },
+        outgoing: Outgoing {
+            text: row.get(6)?,
+            purpose: row.get(7)?,
+            turn: row.get(8)?,
+            reply_to: row.get::<_, Json<_>>(9)?.0,
+        },
+        progress: row.get::<_, Option<Json<_>>>(10)?.map(|Json(progress)| progress),
+        state: row.get(11)?,
+        error: row.get(12)?,
+        created_at: row.get(13)?,
+    })
+}

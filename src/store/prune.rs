@@ -1,0 +1,28 @@
+//! Forgetting what is too old to matter. Transcripts are never pruned.
+
+use super::{Store, StoreError};
+use crate::message::Millis;
+
+/// Rows per commit, so that live traffic waits for no more than a moment.
+const STEP: i64 = 500;
+
+/// Each statement works on the oldest rows alone, and so costs the same however much is kept.
+const STATEMENTS: [&str; 2] = [
+    "DELETE FROM messages WHERE seq IN (
+         SELECT seq FROM (SELECT seq, settled_at FROM messages WHERE outcome IS NOT NULL ORDER BY seq LIMIT ?2)
+         WHERE settled_at < ?1)",
+    "DELETE FROM outbox WHERE id IN (
+         SELECT id FROM (SELECT id, created_at FROM outbox WHERE state != 'pending' ORDER BY id LIMIT ?2)
+         WHERE created_at < ?1)",
+];
+
+impl Store {
+    /// Deletes the settled messages, and with them their deduplication keys, and the finished outbox entries.
+    pub async fn prune(&self, before: Millis) -> Result<(), StoreError> {
+        for sql in STATEMENTS {
+            while self.attempt(move |tx| tx.execute(sql, [before, STEP])).await? > 0 {}
+        }
+        let orphans = "DELETE FROM drafts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = drafts.turn)";
+        self.attempt(move |tx| tx.execute(orphans, []).map(drop)).await
+    }
+}

@@ -1,0 +1,101 @@
+//! The little that the operations need on top of rusqlite.
+
+use rusqlite::{
+    Connection, Error, OptionalExtension, Params, Result, Row, ToSql,
+    types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::Event;
+use crate::message::{self, Millis};
+
+/// An open transaction, with the events to announce if it commits.
+pub struct Tx<'a> {
+    connection: &'a Connection,
+    pub now: Millis,
+    pub events: Vec<Event>,
+}
+
+impl<'a> Tx<'a> {
+    pub fn new(connection: &'a Connection) -> Self {
+        Self { connection, now: message::now(), events: Vec::new() }
+    }
+
+    /// Returns the number of rows changed.
+    pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.connection.prepare_cached(sql)?.execute(params)
+    }
+
+    /// Returns the new row's id.
+    pub fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
+        self.connection.prepare_cached(sql)?.insert(params)
+    }
+
+    pub fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.connection.prepare_cached(sql)?.query_row(params, read).optional()
+    }
+
+    /// The first column of the first row.
+    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.first(sql, params, |row| row.get(0))?.flatten())
+    }
+
+    pub fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+        self.connection.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+
+    /// Reads rows until `read` returns `None`.
+    pub fn until<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        self.connection.prepare_cached(sql)?.query_map(params, read)?.map_while(Result::transpose).collect()
+    }
+}
+
+/// A column that holds JSON.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        serde_json::to_string(&self.0).map(Into::into).map_err(|error| Error::ToSqlConversionFailure(error.into()))
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// Stores plain enums by the names that they have on the wire.
+macro_rules! stored_by_name {
+    ($($type:ty),*) => {$(
+        impl ToSql for $type {
+            fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+                Ok(message::name_of(self).into())
+            }
+        }
+
+        impl FromSql for $type {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                message::named(value.as_str()?).map_err(FromSqlError::other)
+            }
+        }
+    )*};
+}
+
+stored_by_name!(message::Role, message::Outcome, super::Speaker, super::Purpose, super::EntryState);
+
+impl ToSql for message::SessionKey {
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        Ok(self.as_str().into())
+    }
+}

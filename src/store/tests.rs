@@ -1,0 +1,59 @@
+use std::sync::mpsc;
+
+use super::*;
+use crate::message::{Message, Role, SessionKey};
+
+fn batch(id: &str, size: usize) -> Batch {
+    let message = Message { id: id.into(), content: "x".repeat(size), ..Message::default() }.into();
+    let messages = vec![Inbound { message, admission: Admission::Admit(Role::Guest) }];
+    Batch { channel: String::new(), account: String::new(), messages, cursor: Some(id.into()) }
+}
+
+#[actix::test]
+async fn a_full_disk_refuses_new_messages_and_holds_on_to_finished_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).unwrap();
+    let limit = |pages: u32| store.attempt(move |tx| tx.value::<i64>(&format!("PRAGMA max_page_count = {pages}"), []));
+    limit(1).await.unwrap();
+    assert!(matches!(store.accept(batch("big", 100_000)).await, Err(StoreError::Unavailable(_))));
+    assert_eq!(store.cursor(String::new(), String::new()).await.unwrap(), None);
+
+    // Fails as a full disk does, until the test lets it through.
+    let (free_space, freed) = mpsc::channel();
+    let held = store.insist(move |tx| match freed.try_recv() {
+        Ok(()) => tx.value::<i64>("PRAGMA max_page_count = 100000", []),
+        Err(_) => tx.execute("INSERT INTO drafts VALUES (1, '', hex(zeroblob(100000)))", []).map(|_| None),
+    });
+    let to = Arc::new(Message::default().destination());
+    let line = Line { speaker: Speaker::User, text: "y".repeat(100_000).into(), at: 0 };
+    let settled = store.settle(to.clone(), Settlement { transcript: vec![line.clone()], ..Settlement::default() });
+    assert!(store.accept(batch("small", 1)).await.is_err());
+    assert_eq!(store.fault().unwrap(), "database or disk is full");
+
+    free_space.send(()).unwrap();
+    held.await.unwrap();
+    settled.await.unwrap();
+    assert_eq!(store.history(SessionKey::of(&to), 10).await.unwrap(), [line]);
+    assert_eq!((store.accept(batch("big", 100_000)).await.unwrap(), store.fault()), (1, None));
+}
+
+#[actix::test]
+async fn one_bad_job_harms_none_of_those_committed_with_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).unwrap();
+    let (events, heard) = mpsc::channel();
+    store.listen(Box::new(move |event| events.send(event).unwrap()));
+    let (open, gate) = mpsc::channel::<()>();
+    store.attempt(move |_| Ok(gate.recv()));
+
+    let first = store.accept(batch("1", 1));
+    let bad =
+        store.insist(|tx| tx.execute("INSERT INTO drafts VALUES (1, '', '[]')", []).and(tx.execute("nonsense", [])));
+    let worse = store.insist::<()>(|_| panic!("on purpose"));
+    let second = store.accept(batch("2", 1));
+    drop(open);
+    assert_eq!((first.await.unwrap(), second.await.unwrap()), (1, 1));
+    assert!(matches!((bad.await, worse.await), (Err(StoreError::Failed(_)), Err(StoreError::Failed(_)))));
+    assert!(store.backlog(String::new()).await.unwrap().drafts.is_empty());
+    assert_eq!(heard.try_iter().count(), 2);
+}

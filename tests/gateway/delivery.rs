@@ -1,0 +1,149 @@
+//! The outbox and drafts, against Telegram's refusals.
+
+use crate::support::{telegram::Mishap, *};
+
+fn three_parts() -> [String; 3] {
+    ["a", "b", "c"].map(|letter| letter.repeat(3000))
+}
+
+/// Has `reply` delivered to user 100 through `mishaps`, and returns what the chat shows in the end.
+fn deliver(world: &World, reply: &str, mishaps: impl IntoIterator<Item = Mishap>) -> Vec<String> {
+    world.telegram.arrange("sendMessage", mishaps);
+    world.telegram.say(100, "go");
+    world.model.answer(reply);
+    world.settle();
+    world.telegram.shown(100)
+}
+
+#[test]
+fn a_part_that_fails_is_retried_in_its_place() {
+    let world = World::new(json!({}));
+    let _gateway = world.start();
+    let mishaps = [Mishap::None, Mishap::Refuse(503, "Unavailable"), Mishap::Refuse(429, "Too Many Requests")];
+    assert_eq!(deliver(&world, &three_parts().join("\n\n"), mishaps), three_parts());
+    assert!(world.telegram.calls("sendMessage").iter().all(|call| call["parse_mode"] == "HTML"));
+}
+
+#[test]
+fn an_unanswered_send_is_repeated_once_and_recorded_as_uncertain() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let parts = three_parts();
+    let shown = deliver(&world, &parts.join("\n\n"), [Mishap::None, Mishap::LoseAnswer, Mishap::LoseAnswer]);
+    assert_eq!(shown, [0, 1, 1, 2].map(|part| parts[part].clone()));
+    assert_eq!(gateway.call("outbox.list", json!({}))[0]["state"], "uncertain");
+}
+
+#[test]
+fn a_blocked_chat_fails_once_blocks_nothing_and_can_be_retried() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let blocked = Mishap::Refuse(403, "Forbidden: bot was blocked by the user");
+    assert_eq!(deliver(&world, "first", [blocked.clone()]), [""; 0]);
+    assert_eq!(deliver(&world, "second", [blocked]), [""; 0]);
+    assert_eq!(deliver(&world, "third", []), ["third"]);
+    assert_eq!(world.telegram.calls("sendMessage").len(), 3);
+
+    let failed = gateway.call("outbox.list", json!({}));
+    assert_eq!([&failed[0]["text"], &failed[1]["text"], &failed[1]["state"]], ["second", "first", "failed"]);
+    assert_has(failed[1]["error"].to_string(), "blocked by the user");
+    gateway.call("outbox.retry", json!({"id": failed[1]["id"]}));
+    gateway.call("outbox.delete", json!({"id": failed[0]["id"]}));
+    world.settle();
+    assert_eq!(world.telegram.shown(100), ["third", "first"]);
+    assert_eq!(gateway.call("outbox.list", json!({})), json!([]));
+    assert_eq!(gateway.rpc().call("outbox.retry", json!({"id": failed[1]["id"]}))["error"]["code"], -32002);
+    assert_eq!(gateway.status()["channels"]["telegram"]["undelivered"], 0);
+}
+
+#[test]
+fn a_reply_that_is_days_old_expires_unsent() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("go");
+    world.model.answer("stale");
+    drop((world.callback.post(), gateway));
+    world.database().execute("UPDATE outbox SET created_at = created_at - 4 * 24 * 3600 * 1000", []).unwrap();
+
+    let gateway = world.start();
+    world.settle();
+    assert_eq!(gateway.call("outbox.list", json!({}))[0]["state"], "expired");
+}
+
+#[test]
+fn refused_markup_goes_as_plain_text_with_its_links() {
+    let world = World::new(json!({}));
+    let _gateway = world.start();
+    let reply = "**See** [notes](https://example.org/a_b_c?x=1&y=2) on `Vec<u8>`";
+    let shown = deliver(&world, reply, [Mishap::Refuse(400, "Bad Request: can't parse entities")]);
+    assert_eq!(shown, ["See notes (https://example.org/a_b_c?x=1&y=2) on Vec<u8>"]);
+    let sent = world.telegram.calls("sendMessage");
+    assert_eq!(
+        sent[0]["text"],
+        r#"<b>See</b> <a href="https://example.org/a_b_c?x=1&amp;y=2">notes</a> on <code>Vec&lt;u8&gt;</code>"#
+    );
+    assert_eq!(
+        (&sent[1]["parse_mode"], &sent[1]["link_preview_options"]),
+        (&Value::Null, &json!({"is_disabled": true}))
+    );
+}
+
+#[test]
+fn long_replies_fit_and_a_part_that_is_too_long_is_divided() {
+    for reply in ["🦀".repeat(2100), "&".repeat(4096), "今天天气很好。".repeat(860)] {
+        let world = World::new(json!({}));
+        let _gateway = world.start();
+        let shown = deliver(&world, &reply, [Mishap::Refuse(400, "Bad Request: message is too long")]);
+        assert!(shown.len() >= 2);
+        assert_eq!(shown.concat(), reply);
+    }
+}
+
+#[test]
+fn a_slow_chat_keeps_its_order_and_delays_no_other() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    for text in ["one", "two"] {
+        gateway.say(text);
+        world.model.answer(text);
+    }
+    let slow = world.callback.post();
+    assert_eq!(gateway.outcome("two"), "answered");
+    gateway.hook("other", "boss", "1", "hello");
+    world.model.answer("elsewhere");
+    assert_eq!(world.callback.text(), "elsewhere");
+    assert_eq!(slow.body["content"], "one");
+    slow.answer(200, "", "");
+    assert_eq!(world.callback.text(), "two");
+}
+
+#[test]
+fn typing_shows_then_one_draft_grows_into_the_reply() {
+    let world = World::new(json!({"streaming": {"delay": "0ms"}}));
+    let _gateway = world.start();
+    world.telegram.say(100, "go");
+    let mut call = world.model.call();
+    until("typing", || !world.telegram.calls("sendChatAction").is_empty());
+    call.say("This is the **beginning of a reply");
+    world.telegram.wait_for(100, "beginning");
+    call.say("** that grows");
+    assert_eq!(world.telegram.wait_for(100, "grows"), ["This is the beginning of a reply that grows"]);
+    // Its text is final already, which Telegram's "not modified" must not turn into a failure or a repeat.
+    world.telegram.arrange("editMessageText", [Mishap::Refuse(400, "Bad Request: message is not modified")]);
+    call.answer(".");
+    world.settle();
+    assert_eq!((world.telegram.shown(100).len(), world.count("outbox WHERE state = 'delivered'")), (1, 1));
+}
+
+#[test]
+fn a_deleted_draft_is_replaced_by_one_new_message() {
+    let world = World::new(json!({"streaming": {"delay": "0ms"}}));
+    let _gateway = world.start();
+    world.telegram.say(100, "go");
+    let mut call = world.model.call();
+    call.say("This is the beginning of a long reply");
+    world.telegram.wait_for(100, "beginning");
+    world.telegram.state().messages.clear();
+    call.answer(", and its end.");
+    assert_eq!(world.telegram.wait_for(100, "end."), ["This is the beginning of a long reply, and its end."]);
+}

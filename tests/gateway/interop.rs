@@ -1,0 +1,59 @@
+//! Against outside programs, which `tests/interop/run` installs.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::{Child, Command, Stdio},
+};
+
+use crate::support::{gateway::printed, *};
+
+/// Starts one of the scripts in `tests/interop`.
+fn spawn(script: &str, arguments: &[&str]) -> Child {
+    let path = format!("{}/tests/interop/{script}", env!("CARGO_MANIFEST_DIR"));
+    Command::new("node").arg(path).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+}
+
+/// Runs a script with a JSON value as its input and its output.
+fn node(script: &str, input: Value) -> Value {
+    let mut child = spawn(script, &[]);
+    child.stdin.take().unwrap().write_all(input.to_string().as_bytes()).unwrap();
+    serde_json::from_str(&printed(child.wait_with_output().unwrap()).unwrap()).unwrap()
+}
+
+#[test]
+#[ignore = "needs npm's standardwebhooks: run tests/interop/run"]
+fn the_standard_webhooks_library_signs_for_us_and_verifies_our_replies() {
+    let secret = "whsec_Y2xhd3Bvc3QncyBpbnRlcm9wIHRlc3Qga2V5";
+    let world = World::new(json!({"channels": {"hook": {"secret": secret}}}));
+    let gateway = world.start();
+    let body = json!({"id": "1", "chatId": "c", "sender": {"id": "s"}, "content": "你好"}).to_string();
+    let signed = node("webhooks.mjs", json!({"secret": secret, "body": body}));
+    let headers: Vec<_> =
+        signed.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value.as_str().unwrap())).collect();
+    assert_eq!(http::request(gateway.address, "POST /api/channels/hook/webhook", &headers, &body).0, 202);
+
+    world.model.answer("晴天 ☀");
+    let reply = world.callback.post();
+    let received = json!({"secret": secret, "body": str::from_utf8(&reply.raw).unwrap(), "headers": reply.headers});
+    assert_eq!(node("webhooks.mjs", received)["content"], "晴天 ☀");
+}
+
+#[test]
+#[ignore = "needs Node.js and OpenSSL: run tests/interop/run"]
+fn tls_takes_only_a_trusted_certificate_for_the_right_name() {
+    let world = World::new(json!({}));
+    let certify = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
+                   -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE";
+    printed(Command::new("openssl").args(certify.split(' ')).current_dir(&world.home).output().unwrap()).unwrap();
+    let mut server = spawn("tls.mjs", &[world.home.path().to_str().unwrap()]);
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let ask = |host: &str, is_trusted: bool| {
+        world.configure(json!({"providers": {"test": {"base_url": format!("https://{host}:{port}")}}}));
+        let trust = is_trusted.then(|| ("SSL_CERT_FILE", world.path("cert.pem")));
+        printed(world.command(&["chat", "hi"]).envs(trust).output().unwrap())
+    };
+    assert_eq!(ask("localhost", true).unwrap(), "over TLS\n");
+    assert_has(ask("localhost", false).unwrap_err(), "invalid peer certificate");
+    assert_has(ask("127.0.0.1", true).unwrap_err(), "not valid for name");
+    server.wait().unwrap();
+}

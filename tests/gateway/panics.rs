@@ -1,0 +1,99 @@
+//! A panic in an actor costs at most one turn. Panics are injected from outside, by a log subscriber that panics
+//! at an event, so these gateways run inside the test's process.
+
+use std::{
+    sync::{Mutex, Once, mpsc},
+    thread,
+};
+
+use clawpost::config::{Env, Home, Source};
+use tracing::{Event, Subscriber};
+use tracing_subscriber::{Layer, layer::Context, prelude::*};
+
+use crate::support::{telegram::Mishap, *};
+
+/// Each is words that an event must have, and how many more times it panics.
+static TRAPS: Mutex<Vec<(&str, usize)>> = Mutex::new(Vec::new());
+
+struct Trapper;
+
+impl<S: Subscriber> Layer<S> for Trapper {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let text = format!("{event:?}");
+        let mut traps = TRAPS.lock().unwrap();
+        let sprung =
+            traps.iter_mut().find(|(words, left)| *left > 0 && text.contains(words)).map(|(_, left)| *left -= 1);
+        drop(traps);
+        assert!(sprung.is_none(), "an injected panic");
+    }
+}
+
+fn start(world: &World, words: &'static str, times: usize) -> Gateway {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| tracing_subscriber::registry().with(Trapper).init());
+    TRAPS.lock().unwrap().push((words, times));
+    let (home, (started, address)) = (Home::new(world.home.path()), mpsc::channel());
+    thread::spawn(move || {
+        actix::System::new().block_on(async {
+            let config = Source::read(&home, None, Env::default()).unwrap().load().unwrap();
+            let gateway = clawpost::gateway::start(&home, config).unwrap();
+            started.send(gateway.address).unwrap();
+            std::future::pending::<()>().await;
+        });
+    });
+    Gateway { address: address.recv().unwrap(), child: None }
+}
+
+fn assert_sprung(words: &str) {
+    assert!(TRAPS.lock().unwrap().contains(&(words, 0)), "the trap did not spring");
+}
+
+#[test]
+fn a_panic_in_a_run_ends_only_that_turn() {
+    let world = World::new(json!({"queue": {"max_concurrent": 1}}));
+    let gateway = start(&world, "kills-a-run", 1);
+    ["one", "two", "three"].into_iter().for_each(|text| gateway.say(text));
+    world.model.answer("1");
+    world.model.call().refuse(500, "", "kills-a-run");
+    assert_eq!(world.model.answer("3"), ["one", "1", "three"]);
+    assert_eq!(world.callback.text(), "1");
+    assert_has(world.callback.text(), "Something went wrong on my side");
+    assert_eq!((gateway.outcome("two"), world.callback.text()), (json!("failed"), "3".into()));
+}
+
+#[test]
+fn a_dead_session_is_rebuilt_from_the_store() {
+    let world = World::new(json!({"queue": {"max_concurrent": 1}}));
+    let gateway = start(&world, "kills-once", 1);
+    gateway.say("one");
+    let orphan = world.model.call();
+    gateway.say("kills-once");
+    until("the dead session's run to stop", || orphan.http.is_abandoned());
+    assert_eq!(world.model.answer("1"), ["one"]);
+    assert_eq!(world.model.answer("2"), ["one", "1", "kills-once"]);
+    assert_eq!([world.callback.text(), world.callback.text()], ["1", "2"]);
+}
+
+#[test]
+fn a_message_that_always_kills_its_session_is_given_up_on() {
+    let world = World::new(json!({}));
+    let gateway = start(&world, "kills-always", usize::MAX);
+    gateway.say("kills-always");
+    gateway.say("next");
+    assert_has(world.callback.text(), "Something went wrong on my side");
+    assert_eq!((gateway.outcome("kills-always"), world.model.answer("ok")), (json!("failed"), vec!["next".into()]));
+}
+
+#[test]
+fn a_dead_channel_is_rebuilt_with_its_outbox() {
+    let world = World::new(json!({}));
+    let _gateway = start(&world, "kills-a-channel", 1);
+    world.telegram.arrange("sendMessage", [Mishap::Refuse(500, "kills-a-channel")]);
+    for text in ["one", "two"] {
+        world.telegram.say(100, text);
+        world.model.answer(text);
+        world.telegram.wait_for(100, text);
+    }
+    assert_sprung("kills-a-channel");
+    assert_eq!(world.telegram.shown(100), ["one", "two"]);
+}
