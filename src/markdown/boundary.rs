@@ -32,6 +32,7 @@ impl Cut {
         let (boundary, skipped) = match gap.rsplit_once('\n') {
             Some((above, _)) if above.contains('\n') => (Boundary::Paragraph, above.len() + 1),
             Some((above, _)) => (Boundary::Line, above.len() + 1),
+            None if left.is_empty() => (Boundary::Line, 0),
             None if ends_sentence(left, gap, right) => (Boundary::Sentence, gap.len()),
             None if gap.is_empty() => (Boundary::Character, 0),
             None => (Boundary::Word, gap.len()),

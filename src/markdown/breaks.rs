@@ -33,6 +33,8 @@ pub fn last_break(unfinished: &str, at: Break) -> Option<usize> {
     let usable = |cut: &Cut| cut.boundary >= finest && cut.end > 0 && cut.next < text.len();
     places(unfinished).into_iter().rev().find_map(|place| {
         let cut = match place {
+            // The `|` that begins a table's next row parses as a paragraph until a cell follows it.
+            Place::Block(start) if text.get(start..) == Some("|") => None,
             Place::Block(start) => Some(Cut::near(unfinished, start)).filter(usable),
             Place::Prose(_) if at == Break::Paragraph => None,
             Place::Prose(range) => {

@@ -88,10 +88,12 @@ impl Document {
         (markers, margin)
     }
 
-    /// How to reopen and close each pair around an offset, innermost first.
+    /// How to reopen and close each pair whose body holds an offset, innermost first.
     fn pairs(&self, at: usize) -> Vec<(&str, &str)> {
         let pairs = self.frames.around(at).filter_map(|span| match &span.value {
-            Frame::Pair { reopen, close, .. } => Some((reopen.as_str(), close.as_str())),
+            Frame::Pair { body, reopen, close } if (body.start..=body.end).contains(&at) => {
+                Some((reopen.as_str(), close.as_str()))
+            }
             _ => None,
         });
         pairs.collect()

@@ -13,23 +13,26 @@ use unicode_width::UnicodeWidthChar;
 
 use super::slice;
 
-const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 const MASK: char = '%';
+const SPARE_CELLS: usize = 10_000;
 
 pub struct Syntax<'a> {
     source: &'a str,
     masked: Cow<'a, str>,
+    options: Options,
 }
 
 impl<'a> Syntax<'a> {
     pub fn new(source: &'a str) -> Self {
+        let mut options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+        options.set(Options::ENABLE_TABLES, tables_are_affordable(source));
         let mut masks: Vec<_> =
             misleading_markers(source).chain(markers_in_urls(source)).chain(html_block_openers(source)).collect();
         if masks.is_empty() {
-            return Self { source, masked: Cow::Borrowed(source) };
+            return Self { source, masked: Cow::Borrowed(source), options };
         }
         masks.sort_unstable_by_key(|mask| mask.start);
-        let prose = prose(source);
+        let prose = prose(source, options);
         let mut masked = String::with_capacity(source.len());
         for mask in masks {
             if mask.start >= masked.len() && prose[mask.clone()].iter().all(|&byte| byte) {
@@ -38,11 +41,11 @@ impl<'a> Syntax<'a> {
             }
         }
         masked.push_str(source.split_at(masked.len()).1);
-        Self { source, masked: Cow::Owned(masked) }
+        Self { source, masked: Cow::Owned(masked), options }
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
-        Parser::new_ext(&self.masked, OPTIONS).into_offset_iter().map(|(mut event, range)| {
+        Parser::new_ext(&self.masked, self.options).into_offset_iter().map(|(mut event, range)| {
             if let Cow::Owned(masked) = &self.masked
                 && let Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) = &mut event
                 && masked.get(range.clone()) == Some(text)
@@ -62,11 +65,22 @@ pub fn defines_links(markdown: &str) -> bool {
     })
 }
 
+/// The parser fills short rows with empty cells, so a very wide table over many short lines costs their product.
+fn tables_are_affordable(source: &str) -> bool {
+    if !source.contains('|') {
+        return false;
+    }
+    let lines = || source.split(['\n', '\r']);
+    let rules = lines().filter(|line| line.bytes().all(|byte| b"|-:> \t".contains(&byte)));
+    let columns = rules.map(|rule| rule.matches('|').count()).max().unwrap_or(0);
+    columns.saturating_mul(lines().count()) <= source.len() * 2 + SPARE_CELLS
+}
+
 /// Which bytes may be masked. Inline code and link targets could not be restored afterwards.
-fn prose(source: &str) -> Vec<bool> {
+fn prose(source: &str, options: Options) -> Vec<bool> {
     let mut prose = vec![false; source.len()];
     let mut autolink_end = 0;
-    for (event, Range { start, end }) in Parser::new_ext(source, OPTIONS).into_offset_iter() {
+    for (event, Range { start, end }) in Parser::new_ext(source, options).into_offset_iter() {
         match event {
             Event::Start(Tag::Link { link_type: LinkType::Autolink | LinkType::Email, .. }) => autolink_end = end,
             Event::Text(_) if start >= autolink_end => prose[start..end].fill(true),
