@@ -1,5 +1,5 @@
 # Clawpost's settings. Everything is optional and commented out; the values shown are the defaults, except in
-# the examples for providers, owners, ignore and channels. To use a line, remove the "# " in front of it and in
+# the sections that name providers, models, people or servers. To use a line, remove the "# " in front of it and in
 # front of the sections that it is in.
 #
 # ${NAME} reads the environment or the .env file in the home folder. CLAWPOST__GATEWAY__PORT=8080 overrides
@@ -20,21 +20,82 @@
 #   deepseek:                        # a well-known name needs only its key
 #     api_keys: ["${DEEPSEEK_API_KEY}"]
 #   local:
-#     api: openai                    # chat completions
+#     api: openai                    # openai | openai-responses | anthropic | gemini
 #     base_url: http://127.0.0.1:8081/v1
-#     api_keys: []                   # each retry takes the next key
+#     api_keys: []                   # tried in order; one that is limited or refused rests
 #     default_model: smol            # what `local` alone stands for
+#     proxy: socks5h://127.0.0.1:1080
 #     stream: true
 #     stream_usage: true             # false for a server that refuses `stream_options`
 
+# aliases:                           # beside sonnet, opus, haiku, gpt and others
+#   fast: deepseek/deepseek-flash
+
+# models:                            # what Clawpost cannot know of a model
+#   local/smol:
+#     context_tokens: 8192           # left out: agent.context_tokens
+#     max_output_tokens: 1024
+#     tools: true                    # false for a model that cannot use them
+#     text_tool_calls: false         # true carries out a <tool_call> that it writes as text
+#     price: { input: 0.3, output: 1.2, cache_read: 0.03, cache_write: 0.375 }   # dollars for a million tokens
+
 # agent:
 #   model: local/smol                # left out: a provider's default model, or the built-in `echo`
+#   fallbacks: [fast]                # tried in order when the model fails
+#   announce_fallback: true
+#   chore_model: fast                # for summaries and background tasks; left out: the chat's model
 #   system_prompt: You are a helpful assistant in a chat app.
 #   thinking: default                # default | off | minimal | low | medium | high
-#   context_tokens: 32000            # how much history the model is sent
+#   context_tokens: 64000            # a longer conversation is compacted
+#   max_steps: 25                    # model calls in one turn
 #   idle_timeout: 2m                 # the longest wait for more of a reply
-#   turn_timeout: 10m                # the longest turn, retries included
-#   retry_delay: 1s                  # before the first of three retries; it doubles
+#   tool_timeout: 2m                 # the longest tool call
+#   turn_timeout: 10m                # the longest turn, not counting a wait for approval
+#   retry_delay: 1s                  # before the first retry; it doubles
+#   workspace: workspace             # relative to the home folder
+#   tools:                           # a name that ends in * stands for all that begin so
+#     owner: ["*"]
+#     member: [web_*, weather, memory_*, read_skill, send_message, delegate]
+#     guest: [web_*, weather, memory_*]
+
+# agents:                            # more agents; each takes what it leaves out from `agent`, except the workspace
+#   family: { model: fast, system_prompt: You help a family with its plans. }
+
+# routes:                            # the first that matches chooses the agent
+#   - { agent: family, channel: telegram, chat: "-1001234" }
+
+# tools:
+#   exec:
+#     approval_timeout: 10m
+#     env: []                        # variables to pass on, beside PATH, LANG and the like
+#     sandbox: true
+#     readable: []                   # more paths for the sandbox, such as ~/.cargo
+#     writable: []
+#   web_fetch:
+#     allow_origins: []              # private servers that may be fetched from, such as http://wiki.lan:8080
+#     allow_fake_ip: false           # true behind a proxy that resolves names into 198.18.0.0/15
+#   web_search:                      # left out: there is no web_search tool
+#     provider: brave                # brave | tavily | searxng, which takes a base_url instead of a key
+#     api_key: ${BRAVE_API_KEY}
+#   weather:
+#     forecast_url: https://api.open-meteo.com/v1/forecast
+#     geocoding_url: https://geocoding-api.open-meteo.com/v1/search
+
+# mcp:
+#   notes:
+#     command: npx
+#     args: ["-y", "@modelcontextprotocol/server-memory"]
+#     env: { MEMORY_FILE_PATH: /srv/notes.json }
+#   tracker:
+#     url: https://mcp.example.org/mcp
+#     headers: { Authorization: "Bearer ${TRACKER_TOKEN}" }
+
+# memory:
+#   embedding_model: local/embed     # left out: memory is searched by words alone
+
+# budgets:                           # for each day, in `tokens` or, where models have prices, `dollars`
+#   gateway: { tokens: 5000000 }
+#   person: { tokens: 500000 }
 
 # owners: ["telegram:12345"]         # channel:id, as /whoami shows it
 
@@ -76,6 +137,7 @@
 #       "-1001234": { require_mention: true }
 #     rate_limit: true               # false lifts the pacing, for a private API server
 #     streaming: true                # false sends each reply only when it is finished
+#     proxy: http://127.0.0.1:3128   # for this channel alone
 #     link_previews: false
 #     poll_timeout: 30s
 #   home:

@@ -15,6 +15,7 @@ mod agent;
 mod channels;
 
 mod markdown;
+mod media;
 mod store;
 
 pub mod config;

@@ -12,6 +12,7 @@ mod run;
 mod session;
 mod stream;
 mod supervisor;
+mod tasks;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -21,15 +22,21 @@ pub use supervisor::Load;
 
 use self::supervisor::SupervisorActor;
 use crate::{
-    channels::{Adapter, terminal, terminal::Terminal},
+    agent::Runtime,
+    channels::{
+        Adapter, terminal,
+        terminal::{ChatEvent, Terminal},
+    },
     config::Config,
-    store::{Event, Store},
+    message::TASKS,
+    store::{Approval, Event, Store},
 };
 
 /// What all the actors share.
 pub struct Services {
     pub config: Arc<Config>,
     pub store: Store,
+    pub runtime: Arc<Runtime>,
     pub channels: BTreeMap<String, Arc<Link>>,
     pub terminal: Arc<Terminal>,
 }
@@ -52,9 +59,13 @@ impl Pipeline {
         let terminal = Arc::<Terminal>::default();
         let configured =
             config.channels.iter().zip(adapters).map(|(settings, adapter)| Link::new(settings, adapter, &config));
-        let links = configured.chain([Link::built_in(terminal::NAME, terminal.clone())]);
+        let links = configured.chain([
+            Link::built_in(terminal::NAME, terminal.clone()),
+            Link::built_in(TASKS, Arc::new(tasks::Tasks(store.clone()))),
+        ]);
         let channels = links.map(|link| (link.name.clone(), Arc::new(link))).collect();
-        let services = Arc::new(Services { config, store, channels, terminal });
+        let runtime = Arc::new(Runtime::new(config.clone(), store.clone()));
+        let services = Arc::new(Services { config, store, runtime, channels, terminal });
         let supervisor = SupervisorActor::create(|ctx| {
             let pipeline = Self { services: services.clone(), supervisor: actix::AsyncContext::address(ctx) };
             services.store.listen(Box::new(move |event| pipeline.pass_on(event)));
@@ -82,6 +93,10 @@ impl Pipeline {
                 self.services.terminal.settled(&to, id, outcome, reply);
             }
             Event::Settled { .. } => {}
+            Event::ApprovalRequested(Approval { id, session, command, .. }) => {
+                self.services.terminal.broadcast(&ChatEvent::Approval { id, session, command });
+            }
+            Event::ApprovalDecided => self.services.runtime.note_decision(),
         }
     }
 
@@ -93,6 +108,7 @@ impl Pipeline {
     /// Stops all work, and waits for the sends under way so that none is repeated. The rest resumes at the next start.
     pub async fn close(&self) {
         let _ = self.supervisor.send(supervisor::Close).await;
+        self.services.runtime.close();
         futures_util::future::join_all(self.services.channels.values().map(|link| link.close())).await;
     }
 }

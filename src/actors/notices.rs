@@ -2,7 +2,7 @@
 
 use super::supervisor::Refusal;
 use crate::{
-    agent::ModelError,
+    agent::{ModelError, TurnError},
     markdown::escape,
     message::{Message, text::counted},
 };
@@ -25,18 +25,31 @@ pub fn not_accepted(count: usize, refusal: Refusal) -> String {
     format!("{} {were} not accepted, because {refusal}. Please send {them} again later.", counted(count, "message"))
 }
 
-pub fn failure(error: &ModelError) -> String {
+pub fn fallback(model: &str) -> String {
+    format!("\n\n(The usual model is not available, so {} is answering.)", escape(model))
+}
+
+pub fn failure(error: &TurnError) -> String {
     const AGAIN: &str = "Please send it again in a while.";
-    const ASK_OWNER: &str = "The gateway's log tells its owner more.";
+    const TOMORROW: &str = "I will answer again tomorrow, and say nothing until then.";
     let (cause, advice) = match error {
-        ModelError::RateLimited { .. } => ("the model's provider is limiting requests", AGAIN),
-        ModelError::Passing { .. } => ("the model's provider is not answering properly", AGAIN),
-        ModelError::OutOfTime => ("the model took too long", AGAIN),
-        ModelError::ContextOverflow(_) => ("it is too long for the model", "Please send a shorter message."),
-        ModelError::KeyRefused(_) => ("the provider refused the API key, or its credit has run out", ASK_OWNER),
-        ModelError::Rejected(_) | ModelError::UnknownModel => {
-            ("the provider refused the request", "Check /model and /thinking; the gateway's log tells its owner more.")
+        TurnError::Model(ModelError::RateLimited { .. }) => ("the model's provider is limiting requests", AGAIN),
+        TurnError::Model(ModelError::Passing { .. }) => ("the model's provider is not answering properly", AGAIN),
+        TurnError::Model(ModelError::ContextOverflow(_)) => {
+            ("it is too long for the model", "Please send a shorter message.")
         }
+        TurnError::Model(ModelError::KeyRefused(_)) => {
+            ("the provider refused the API key, or its credit has run out", "The gateway's log tells its owner more.")
+        }
+        TurnError::Model(ModelError::Rejected(_)) => {
+            ("the provider refused the request", "Check /model; the gateway's log tells its owner more.")
+        }
+        TurnError::OutOfTime => ("the model took too long", AGAIN),
+        TurnError::OutOfSteps => ("it took too many steps", "Tell me to go on, or ask for less at once."),
+        TurnError::PersonBudget => ("your budget for today is used up", TOMORROW),
+        TurnError::GatewayBudget => ("the gateway's budget for today is used up", TOMORROW),
+        TurnError::NoSuchSkill => ("there is no skill of that name", "/skill lists them."),
+        TurnError::Store(_) => return CRASHED.into(),
     };
     format!("I could not answer that: {cause}. {advice}")
 }

@@ -1,21 +1,22 @@
-//! One turn's work: it shows typing, asks the model, and feeds the reply's stream.
+//! One turn's work: it shows typing, runs the agent, and feeds the reply's stream.
 
 use std::{sync::Arc, time::Duration};
 
 use actix::prelude::*;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
     channel::Typing,
-    session::{Place, Report, SessionActor, TakeSteering, TurnEnded},
-    stream::{Finish, StreamActor, Write},
+    session::{Ask, FromRun, Place, Report, SessionActor},
+    stream::{Finish, Seal, StreamActor, Write},
 };
 use crate::{
-    agent::{self, Observer, Request},
+    agent::{self, Host, Request, TurnError},
     channels::Change,
     message::Seq,
-    store::{Line, Usage},
+    store::{Line, Speaker, StoreError},
 };
 
 /// Platforms show typing for five seconds or more.
@@ -29,11 +30,23 @@ pub struct Assignment {
     pub turn: Seq,
     pub reply_to: String,
     pub is_half_sent: bool,
-    pub is_steerable: bool,
+    /// The text of the steps that the turn took before a restart.
+    pub said: String,
     pub cancel: CancellationToken,
 }
 
 impl Assignment {
+    fn ask(&self, ask: Ask) {
+        self.session.do_send(FromRun(self.turn, ask));
+    }
+
+    /// `None` if the session has no answer, or has stopped the turn.
+    async fn request<T>(&self, ask: impl FnOnce(oneshot::Sender<T>) -> Ask) -> Option<T> {
+        let (answer, answered) = oneshot::channel();
+        self.ask(ask(answer));
+        answered.await.ok()
+    }
+
     pub fn stop_when_cancelled<A: Actor<Context = Context<A>>>(&self, actor: &A, ctx: &mut Context<A>) {
         ctx.spawn(self.cancel.clone().cancelled_owned().into_actor(actor).map(|(), _, ctx| ctx.stop()));
     }
@@ -43,14 +56,12 @@ impl Assignment {
 /// dropped, so a panic in either still ends the turn.
 pub struct Ending {
     assignment: Arc<Assignment>,
-    usage: Usage,
     pub report: Report,
 }
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        let Assignment { session, turn, .. } = &*self.assignment;
-        session.do_send(TurnEnded { turn: *turn, report: std::mem::take(&mut self.report), usage: self.usage });
+        self.assignment.ask(Ask::End(std::mem::take(&mut self.report)));
     }
 }
 
@@ -60,13 +71,13 @@ impl RunActor {
     pub fn launch(assignment: Assignment, request: Request) {
         let assignment = Arc::new(assignment);
         let Place { key, services, link, .. } = &assignment.place;
-        let (config, span) = (services.config.clone(), tracing::warn_span!("turn", session = %key));
-        let typing_from = link.capabilities.typing.then_some(config.streaming.delay.0);
-        let ending = Ending { assignment: assignment.clone(), usage: Usage::default(), report: Report::Crashed };
-        let mut relay = Relay { stream: StreamActor::new(assignment.clone()).start(), ending };
+        let (runtime, span) = (services.runtime.clone(), tracing::warn_span!("turn", session = %key));
+        let typing_from = link.capabilities.typing.then_some(services.config.streaming.delay.0);
+        let ending = Ending { assignment: assignment.clone(), report: Report::Crashed };
+        let relay = Relay { stream: StreamActor::new(assignment.clone()).start(), assignment: assignment.clone() };
         let work = async move {
-            let result = agent::answer(config, request, &mut relay).await;
-            relay.stream.do_send(Finish(result, relay.ending));
+            let result = Box::pin(agent::run(&runtime, request, &relay)).await;
+            relay.stream.do_send(Finish(result, ending));
         };
         Self::create(|ctx| {
             let this = Self(assignment);
@@ -90,24 +101,44 @@ impl Actor for RunActor {
 
 struct Relay {
     stream: Addr<StreamActor>,
-    ending: Ending,
+    assignment: Arc<Assignment>,
 }
 
-impl Observer for Relay {
-    fn text(&mut self, text: &str) {
+impl Host for Relay {
+    fn text(&self, text: &str) {
         self.stream.do_send(Write(Change::Append(text.into())));
     }
 
-    fn restart(&mut self) {
+    fn restart(&self) {
         self.stream.do_send(Write(Change::Restart));
     }
 
-    fn spent(&mut self, usage: Usage) {
-        self.ending.usage += usage;
+    fn progress(&self, doing: String) {
+        self.stream.do_send(Write(Change::Progress(doing)));
     }
 
-    async fn steering(&mut self) -> Option<Line> {
-        let Assignment { session, turn, is_steerable: true, .. } = &*self.ending.assignment else { return None };
-        session.send(TakeSteering(*turn)).await.ok()?
+    async fn record(&self, lines: Vec<Line>) -> Result<(), TurnError> {
+        if lines.iter().any(|line| line.speaker == Speaker::Assistant) {
+            let _ = self.stream.send(Seal).await;
+        }
+        Ok(self.assignment.request(|done| Ask::Record(lines, done)).await.ok_or(StoreError::Closed)?)
+    }
+
+    fn compacted(&self, from: Seq, summary: Option<Arc<str>>) {
+        self.assignment.ask(Ask::Compacted(from, summary));
+    }
+
+    async fn steering(&self) -> Option<Line> {
+        self.assignment.request(Ask::Steering).await
+    }
+
+    async fn step_aside<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.assignment.ask(Ask::Park);
+        let result = wait.await;
+        if self.assignment.request(Ask::Unpark).await.is_none() {
+            // The turn was stopped meanwhile, and this actor is about to be.
+            std::future::pending::<()>().await;
+        }
+        result
     }
 }

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::{config::Secret, message::text::one_line};
+
 /// A failed model call, classed by what to do about it. The details are for the operator, never for a chat.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ModelError {
@@ -14,10 +16,6 @@ pub enum ModelError {
     ContextOverflow(String),
     #[error("the request was refused: {0}")]
     Rejected(String),
-    #[error("the model's provider is not configured")]
-    UnknownModel,
-    #[error("the turn ran past agent.turn_timeout")]
-    OutOfTime,
 }
 
 impl ModelError {
@@ -25,8 +23,14 @@ impl ModelError {
         Self::Passing { retry_after: None, detail: detail.into() }
     }
 
-    /// Classes a provider's complaint. `status` is `None` for one that came inside a 200.
-    pub fn from_provider(status: Option<u16>, retry_after: Option<Duration>, detail: String) -> Self {
+    /// An error that came inside a 200.
+    pub fn in_stream(error: &serde_json::Value) -> Self {
+        Self::from_provider(None, None, &error.to_string())
+    }
+
+    /// Classes a provider's complaint.
+    pub fn from_provider(status: Option<u16>, retry_after: Option<Duration>, complaint: &str) -> Self {
+        const BAD_KEY: &[&str] = &["insufficient_quota", "credit balance", "insufficient balance", "api_key_invalid"];
         const OVERFLOW: &[&str] = &[
             "context length",
             "context_length",
@@ -38,14 +42,16 @@ impl ModelError {
             "reduce the length",
             "range of input length",
         ];
-        let lower = detail.to_lowercase();
-        let overflows = OVERFLOW.iter().any(|phrase| lower.contains(phrase));
+        let lower = complaint.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let head = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
+        let detail = head + &one_line(&Secret::mask_all(complaint), 600);
         match status {
             Some(401..=403) => Self::KeyRefused(detail),
-            Some(429) if lower.contains("insufficient_quota") => Self::KeyRefused(detail),
+            _ if says(BAD_KEY) => Self::KeyRefused(detail),
             Some(429) => Self::RateLimited { retry_after, detail },
             Some(413) => Self::ContextOverflow(detail),
-            _ if overflows => Self::ContextOverflow(detail),
+            _ if says(OVERFLOW) => Self::ContextOverflow(detail),
             None | Some(408 | 409 | 500..) => Self::Passing { retry_after, detail },
             Some(_) => Self::Rejected(detail),
         }
@@ -55,5 +61,37 @@ impl ModelError {
 impl From<reqwest::Error> for ModelError {
     fn from(error: reqwest::Error) -> Self {
         Self::passing(crate::net::describe(error))
+    }
+}
+
+/// Skipping a broken chunk would leave a hole in the reply. The error's own text may quote what was said.
+impl From<serde_json::Error> for ModelError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::passing(format!("the provider sent malformed JSON ({:?})", error.classify()))
+    }
+}
+
+/// Why a turn has no answer.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum TurnError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error("the turn ran past agent.turn_timeout")]
+    OutOfTime,
+    #[error("the turn ran past agent.max_steps")]
+    OutOfSteps,
+    #[error("the sender's daily budget is used up")]
+    PersonBudget,
+    #[error("the gateway's daily budget is used up")]
+    GatewayBudget,
+    #[error("there is no skill of that name")]
+    NoSuchSkill,
+    #[error("{0}")]
+    Store(String),
+}
+
+impl From<crate::store::StoreError> for TurnError {
+    fn from(error: crate::store::StoreError) -> Self {
+        Self::Store(error.to_string())
     }
 }

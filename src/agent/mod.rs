@@ -1,158 +1,187 @@
-//! The model's side of a turn: the prompt, the call, its deadlines and its retries. It knows no platform.
+//! The agent: the prompt, the model calls and their failover, the tools, and memory. It knows no platform.
 
+mod approval;
+mod briefing;
+mod budget;
+mod call;
+mod compaction;
+mod conversation;
 mod echo;
 mod error;
-mod history;
-mod openai;
+mod failover;
+mod mcp;
+mod memory;
 mod prompt;
 mod reasoning;
-mod sse;
+mod skills;
+mod tools;
+mod turn;
+mod wire;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use error::ModelError;
-pub use history::History;
-pub use prompt::user_text;
-use tokio::time::{Instant, sleep, timeout_at};
+pub use error::{ModelError, TurnError};
+pub use failover::KeyStatus;
+pub use prompt::{image, user_text};
+use tokio::sync::watch;
+pub use turn::run;
+pub use wire::Image;
 
-use self::reasoning::ReasoningFilter;
 use crate::{
-    config::{Api, Config, ECHO, Thinking},
-    net::Backoff,
-    store::{Line, Usage},
+    config::{AgentSettings, Config, Thinking},
+    message::{Destination, Message, Role, Seq, SessionKey},
+    store::{Context, Line, Store},
 };
 
-const MAX_RETRIES: usize = 3;
-/// A reply is cut off here, whatever the provider would go on to send.
-const MAX_REPLY_BYTES: usize = 1 << 20;
+/// Errs on the safe side for English, and is about right for Chinese and for code.
+pub const BYTES_PER_TOKEN: usize = 3;
 
-/// What the model is asked.
+/// What all runs share.
+pub struct Runtime {
+    config: Arc<Config>,
+    store: Store,
+    health: Mutex<failover::Health>,
+    briefings: briefing::Cache,
+    mcp: mcp::Servers,
+    /// Ticks whenever an owner decides on a command.
+    decisions: watch::Sender<()>,
+    /// Held while memories are being embedded.
+    embedding: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Runtime {
+    pub fn new(config: Arc<Config>, store: Store) -> Self {
+        Self {
+            mcp: mcp::Servers::new(&config),
+            config,
+            store,
+            health: Mutex::default(),
+            briefings: briefing::Cache::default(),
+            decisions: watch::Sender::new(()),
+            embedding: Arc::default(),
+        }
+    }
+
+    pub fn note_decision(&self) {
+        self.decisions.send_replace(());
+    }
+
+    /// The keys that are resting or out of use.
+    pub fn key_status(&self) -> Vec<KeyStatus> {
+        self.health().status(tokio::time::Instant::now())
+    }
+
+    /// Stops the MCP servers.
+    pub fn close(&self) {
+        self.mcp.close();
+    }
+
+    /// The bytes of a request that fit a model.
+    pub fn window(&self, agent: &AgentSettings, model: &str) -> usize {
+        let tokens = self.config.models.settings(model).context_tokens.unwrap_or(agent.context_tokens);
+        tokens.get().saturating_mul(BYTES_PER_TOKEN).min(self.health().learned_window(model))
+    }
+
+    /// How much context is worth loading: more than any model takes, so that what is dropped is summarised first.
+    pub fn most_context(&self) -> usize {
+        let agents = self.config.agents.all.values().map(|agent| agent.context_tokens);
+        let most = agents.chain(self.config.models.described.values().filter_map(|model| model.context_tokens)).max();
+        most.map_or(0, usize::from).saturating_mul(BYTES_PER_TOKEN)
+    }
+
+    fn health(&self) -> MutexGuard<'_, failover::Health> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// On whose behalf, and with what rights, the agent acts.
+#[derive(Clone)]
+pub struct Requester {
+    pub agent: Arc<AgentSettings>,
+    pub session: SessionKey,
+    /// The message of the turn's least trusted sender.
+    pub message: Arc<Message>,
+    pub role: Role,
+    /// One person is talking to the bot alone, so their memory may be used.
+    pub is_private: bool,
+}
+
+impl Requester {
+    pub fn person(&self) -> String {
+        self.message.origin().sender.person()
+    }
+
+    /// Where the person is, which for a background task is not its own session.
+    fn chat(&self) -> Destination {
+        self.message.origin().destination()
+    }
+
+    /// Whether the two are one person with the same rights.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.person(), self.role, self.is_private) == (other.person(), other.role, other.is_private)
+    }
+
+    pub fn may_use(&self, tool: &str) -> bool {
+        self.agent.tools.allows(self.role, tool)
+            && (self.is_private || !tool.starts_with("memory_"))
+            // Neither a task nor its report starts another, so that a chain of them cannot run away.
+            && (self.message.task.is_none() || tool != "delegate")
+    }
+}
+
 pub struct Request {
-    /// `provider/model`.
+    pub by: Requester,
+    pub turn: Seq,
+    pub job: Job,
     pub model: String,
     pub thinking: Thinking,
-    pub history: Vec<Line>,
-    /// The turn's own messages, which are never left out.
-    pub input: Vec<Line>,
+    /// After a restart it ends with the steps that this turn has taken already.
+    pub context: Context,
+    /// The turn's messages, unless they are in the context.
+    pub input: Option<Line>,
+    pub images: Vec<Image>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Job {
+    #[default]
+    Answer,
+    /// Answer by following the skill of this name.
+    Skill(String),
+    /// Summarise the context. The input says what to keep.
+    Compact,
 }
 
 /// Whoever is waiting for the answer.
-pub trait Observer {
+pub trait Host {
     /// More of the answer, once for each read from the network. It holds no reasoning.
-    fn text(&mut self, text: &str);
+    fn text(&self, text: &str);
 
-    /// The text so far is void.
-    fn restart(&mut self);
+    /// The text since the last step is void.
+    fn restart(&self);
 
-    /// Tokens were spent, whether or not the call succeeded.
-    fn spent(&mut self, usage: Usage);
+    /// Says what the agent is busy with.
+    fn progress(&self, doing: String);
 
-    /// What the person has added since, asked before each call.
-    async fn steering(&mut self) -> Option<Line>;
+    /// Makes the text so far part of the reply, and adds `lines` to the transcript. Resolves once they are on disk.
+    async fn record(&self, lines: Vec<Line>) -> Result<(), TurnError>;
+
+    /// The model is to see only the turns from `from` on, after `summary`.
+    fn compacted(&self, from: Seq, summary: Option<Arc<str>>);
+
+    /// What the person has added since, asked before each model call.
+    async fn steering(&self) -> Option<Line>;
+
+    /// Gives up the run's place among those running, for as long as `wait` takes.
+    async fn step_aside<T>(&self, wait: impl Future<Output = T>) -> T;
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Answer {
-    pub text: String,
+    /// What has yet to be added to the transcript.
+    pub lines: Vec<Line>,
     /// The model was stopped before it had finished.
     pub is_cut_off: bool,
-}
-
-pub async fn answer(
-    config: Arc<Config>,
-    mut request: Request,
-    observer: &mut impl Observer,
-) -> Result<Answer, ModelError> {
-    let deadline = Instant::now() + config.agent.turn_timeout.0;
-    let mut backoff = Backoff::new(config.agent.retry_delay.0);
-    let (mut retries, mut reductions) = (0, 0);
-    loop {
-        request.input.extend(observer.steering().await);
-        let attempt = timeout_at(deadline, call(&config, &request, retries, observer));
-        let error = match attempt.await.unwrap_or(Err(ModelError::OutOfTime)) {
-            Ok(answer) => return Ok(answer),
-            Err(error) => error,
-        };
-        tracing::warn!(model = request.model, %error, "a model call failed");
-        observer.restart();
-        let pause = match &error {
-            ModelError::ContextOverflow(_) if !request.history.is_empty() => {
-                reductions += 1;
-                history::shrink(&mut request.history, reductions == MAX_RETRIES);
-                Duration::ZERO
-            }
-            ModelError::RateLimited { retry_after, .. } | ModelError::Passing { retry_after, .. }
-                if retries < MAX_RETRIES =>
-            {
-                retries += 1;
-                retry_after.unwrap_or_else(|| backoff.pause())
-            }
-            _ => return Err(error),
-        };
-        if Instant::now() + pause >= deadline {
-            return Err(error);
-        }
-        sleep(pause).await;
-    }
-}
-
-async fn call(
-    config: &Config,
-    request: &Request,
-    retries: usize,
-    observer: &mut impl Observer,
-) -> Result<Answer, ModelError> {
-    let mut sink = Sink { filter: ReasoningFilter::default(), shown: 0, usage: Usage::default(), observer };
-    let is_cut_off = if request.model == ECHO {
-        sink.write(&echo::reply(&request.input));
-        false
-    } else {
-        let (name, model) = request.model.split_once('/').unwrap_or_default();
-        let provider = config.providers.get(name).ok_or(ModelError::UnknownModel)?;
-        let key = provider.api_keys.iter().cycle().nth(retries);
-        let messages = prompt::messages(config, request);
-        let call = openai::Call { provider, key, model, thinking: request.thinking, idle: config.agent.idle_timeout.0 };
-        let result = match provider.api {
-            Api::Openai => call.complete(&messages, &mut sink).await,
-        };
-        sink.observer.spent(sink.usage);
-        result?
-    };
-    sink.filter.finish();
-    sink.show();
-    match sink.filter.into_text() {
-        text if text.trim().is_empty() => Err(ModelError::passing("the reply was empty")),
-        text => Ok(Answer { text, is_cut_off }),
-    }
-}
-
-/// Where a protocol puts what it reads.
-struct Sink<'a, O> {
-    filter: ReasoningFilter,
-    /// How much of the filtered text the observer has.
-    shown: usize,
-    usage: Usage,
-    observer: &'a mut O,
-}
-
-impl<O: Observer> Sink<'_, O> {
-    fn write(&mut self, text: &str) {
-        self.filter.push(text);
-    }
-
-    fn is_full(&self) -> bool {
-        self.filter.text().len() > MAX_REPLY_BYTES
-    }
-
-    /// Passes on what has been written since the last time.
-    fn show(&mut self) {
-        if self.filter.take_retraction() && std::mem::take(&mut self.shown) > 0 {
-            self.observer.restart();
-        }
-        let text = self.filter.text();
-        if let Some(new) = text.get(self.shown..).filter(|new| !new.is_empty()) {
-            self.observer.text(new);
-            self.shown = text.len();
-        }
-    }
+    /// The model that answered, if it was not the one that was asked for.
+    pub fallback: Option<String>,
 }

@@ -1,48 +1,25 @@
-//! What the model reads. Earlier messages always come out the same, which keeps providers' prompt caches warm.
+//! Preprocessing: a message of any type, as the model gets it.
 
-use std::fmt::Write;
-
-use jiff::{Timestamp, tz::TimeZone};
-
-use super::Request;
-use crate::{
-    config::Config,
-    message::{
-        Kind, Location, Media, Message, name_of,
-        text::{excerpt, one_line},
-    },
-    store::Speaker,
+use super::Image;
+use crate::message::{
+    Kind, Location, Media, Message, name_of,
+    text::{excerpt, one_line},
 };
 
 const MAX_QUOTE_CHARS: usize = 4096;
 const MAX_LABEL_CHARS: usize = 100;
 
-/// `speaker` is `None` for the system prompt.
-pub struct PromptMessage {
-    pub speaker: Option<Speaker>,
-    pub text: String,
+/// The picture that came inside a message, as a `data:` URL.
+pub fn image(message: &Message) -> Option<Image> {
+    let (mime_type, base64) = inline_image(message.media.as_ref()?)?;
+    Some(Image { mime_type: mime_type.into(), base64: base64.into() })
 }
 
-pub(super) fn messages(config: &Config, request: &Request) -> Vec<PromptMessage> {
-    let zone = config.timezone.clone().unwrap_or_else(TimeZone::system);
-    let mut messages = vec![PromptMessage { speaker: None, text: config.agent.system_prompt.clone() }];
-    messages.retain(|system| !system.text.is_empty());
-    for line in request.history.iter().chain(&request.input) {
-        let mut text = String::with_capacity(line.text.len() + 48);
-        if let (Speaker::User, Ok(sent)) = (line.speaker, Timestamp::from_millisecond(line.at)) {
-            let _ = write!(text, "[sent {}]\n", sent.to_zoned_datetime(zone.clone()).strftime("%a %F %R %:z"));
-        }
-        text += &line.text;
-        match messages.last_mut() {
-            // Many chat templates insist that speakers take turns.
-            Some(last) if last.speaker == Some(line.speaker) => last.text.extend(["\n\n", &text]),
-            _ => messages.push(PromptMessage { speaker: Some(line.speaker), text }),
-        }
-    }
-    messages
+fn inline_image(media: &Media) -> Option<(&str, &str)> {
+    let inline = media.url.strip_prefix("data:")?.split_once(";base64,");
+    inline.filter(|(mime_type, _)| matches!(*mime_type, "image/jpeg" | "image/png" | "image/webp" | "image/gif"))
 }
 
-/// Preprocessing: one message, of any type, as the text that the model gets.
 pub fn user_text(message: &Message) -> String {
     let quote = message.quote.as_ref().map(|quote| {
         let author = quote.author.as_deref().map_or("an earlier message".into(), label);
@@ -68,7 +45,8 @@ fn attachment(kind: Kind, media: &Media) -> String {
         media.size.map(|size| format!("{size} bytes")),
     ];
     let facts: Vec<_> = std::iter::once(kind).chain(facts.into_iter().flatten()).collect();
-    format!("[Attached: {}. You cannot open it; say so if it matters.]", facts.join(", "))
+    let caveat = if inline_image(media).is_some() { "" } else { ". You cannot open it; say so if it matters." };
+    format!("[Attached: {}{caveat}]", facts.join(", "))
 }
 
 fn place(location: &Location) -> String {

@@ -1,8 +1,10 @@
-//! Removes the reasoning that some models write into their reply between tags such as `<think>`.
+//! Removes the reasoning that some models write into their reply between tags such as `<think>`, and the tool
+//! calls that some write as text.
 //!
 //! The result is the same however the stream was cut: text is held back until it can be told apart.
 
-const NAMES: [&str; 4] = ["think", "thinking", "thought", "reasoning"];
+const TOOL_CALL: &str = "tool_call";
+const NAMES: [&str; 5] = ["think", "thinking", "thought", "reasoning", TOOL_CALL];
 /// The longest tag, and the longest code span in which a tag is taken for code.
 const MAX_TAG_BYTES: usize = 64;
 const MAX_SPAN_BYTES: usize = 1024;
@@ -14,6 +16,8 @@ pub struct ReasoningFilter {
     place: Place,
     has_seen_tag: bool,
     retracted: bool,
+    /// What stood in each `<tool_call>`.
+    pub written_calls: Vec<String>,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -27,12 +31,16 @@ enum Place {
     Reasoning {
         depth: usize,
     },
+    Call,
 }
 
 /// What the text at a `<` turned out to be.
 enum Tag {
-    Open(usize),
-    Close(usize),
+    Found {
+        length: usize,
+        closes: bool,
+        is_call: bool,
+    },
     /// The stream ended in what may have been a tag.
     Torn,
     None,
@@ -56,19 +64,16 @@ impl ReasoningFilter {
         &self.visible
     }
 
-    pub fn into_text(mut self) -> String {
-        self.visible.truncate(self.visible.trim_end().len());
-        self.visible
-    }
-
     /// Whether text that was visible has since turned out to be reasoning.
     pub fn take_retraction(&mut self) -> bool {
         std::mem::take(&mut self.retracted)
     }
 
     fn emit(&mut self, text: &str) {
-        if !matches!(self.place, Place::Reasoning { .. }) {
-            self.visible.push_str(if self.visible.is_empty() { text.trim_start() } else { text });
+        match (self.place, self.written_calls.last_mut()) {
+            (Place::Reasoning { .. }, _) => {}
+            (Place::Call, Some(call)) => call.push_str(text),
+            _ => self.visible.push_str(if self.visible.is_empty() { text.trim_start() } else { text }),
         }
     }
 
@@ -90,10 +95,13 @@ impl ReasoningFilter {
     /// Deals with the mark that `text` starts with and says how much that used, or `None` to wait for more.
     fn step(&mut self, mark: char, text: &str, ended: bool) -> Option<usize> {
         let literal = match (self.place, mark) {
-            (Place::Fence { .. }, '<') | (Place::Reasoning { .. }, '`' | '~') => 1,
+            (Place::Fence { .. }, '<') | (Place::Reasoning { .. } | Place::Call, '`' | '~') => 1,
             (_, '<') => match tag(text, ended)? {
-                Tag::Open(length) => return Some(length).inspect(|_| self.enter()),
-                Tag::Close(length) => return Some(length).inspect(|_| self.leave()),
+                Tag::Found { length, is_call: false, .. } if matches!(self.place, Place::Call) => length,
+                Tag::Found { length, closes, is_call } => {
+                    self.cross(closes, is_call);
+                    return Some(length);
+                }
                 Tag::Torn => return Some(text.len()),
                 Tag::None => 1,
             },
@@ -101,6 +109,20 @@ impl ReasoningFilter {
         };
         self.emit(text.split_at(literal).0);
         Some(literal)
+    }
+
+    fn cross(&mut self, closes: bool, is_call: bool) {
+        match (is_call, closes, self.place) {
+            (false, false, _) => self.enter(),
+            (false, true, _) => self.leave(),
+            // A call that is only thought of is not made.
+            (true, _, Place::Reasoning { .. }) => {}
+            (true, true, _) => self.place = Place::Prose,
+            (true, false, _) => {
+                self.place = Place::Call;
+                self.written_calls.push(String::new());
+            }
+        }
     }
 
     fn enter(&mut self) {
@@ -179,11 +201,8 @@ fn tag(text: &str, ended: bool) -> Option<Tag> {
     };
     let (attributes, rest) = after.split_at(end);
     let length = text.len() - rest.len() + 1;
-    Some(match closes {
-        _ if !rest.starts_with('>') || attributes.ends_with('/') => Tag::None,
-        true => Tag::Close(length),
-        false => Tag::Open(length),
-    })
+    let is_tag = rest.starts_with('>') && !attributes.ends_with('/');
+    Some(if is_tag { Tag::Found { length, closes, is_call: local == TOOL_CALL } } else { Tag::None })
 }
 
 #[cfg(test)]
@@ -200,7 +219,7 @@ mod tests {
                 assert!(expected.starts_with(filter.text().trim_end()), "{:?} showed in {pieces:?}", filter.text());
             }
             filter.finish();
-            assert_eq!(filter.into_text(), expected, "{pieces:?}");
+            assert_eq!(filter.text().trim_end(), expected, "{pieces:?}");
         }
     }
 
@@ -213,6 +232,17 @@ mod tests {
         check("<think>a<think>b</think>weigh options</think>Take the train.", "Take the train.");
         check("It`s late.<think>weigh options</think>\nGo.", "It`s late.\nGo.");
         check("```\ncode\n```\n<think>weigh options</think>Go.", "```\ncode\n```\nGo.");
+    }
+
+    #[test]
+    fn a_call_written_as_text_is_kept_aside() {
+        let text =
+            r#"Looking.<tool_call>{"name":"a","arguments":{"x":"`<think>"}}</tool_call><think><tool_call>b</think>"#;
+        check(text, "Looking.");
+        let mut filter = ReasoningFilter::default();
+        filter.push(text);
+        assert_eq!(filter.written_calls, [r#"{"name":"a","arguments":{"x":"`<think>"}}"#]);
+        check("```json\n<tool_call>{}</tool_call>\n```", "```json\n<tool_call>{}</tool_call>\n```");
     }
 
     #[test]

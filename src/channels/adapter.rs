@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::{Fault, FaultKind};
 use crate::{
-    markdown::Format,
+    markdown::{Dialect, Format, Unit},
     message::{Destination, Message, Role},
 };
 
@@ -69,6 +69,22 @@ pub struct Capabilities {
     pub admits_as: Option<Role>,
 }
 
+impl Capabilities {
+    /// For a channel whose far end is a program: Markdown of any length, at any pace, with repeats told by their key.
+    pub fn of_program(streaming: Streaming, admits_as: Option<Role>) -> Self {
+        let format = Format { dialect: Dialect::Markdown, limit: usize::MAX, unit: Unit::Chars };
+        Self {
+            format,
+            streaming,
+            typing: false,
+            idempotent: true,
+            pacing: Pacing::default(),
+            cuts_pastes_at: None,
+            admits_as,
+        }
+    }
+}
+
 /// How a reply can be shown while it is being written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Streaming {
@@ -100,6 +116,9 @@ pub trait Inbox {
 
     /// Reports that the connection works.
     fn connected(&self);
+
+    /// Each command's name and description, for the platform's menu.
+    fn commands(&self) -> Vec<(&'static str, &'static str)>;
 }
 
 #[derive(Debug)]
@@ -208,4 +227,6 @@ pub enum Change {
     Append(String),
     /// What was written so far is void.
     Restart,
+    /// What the agent is busy with. It shows until the next change, and is no part of the reply.
+    Progress(String),
 }

@@ -23,8 +23,8 @@ pub fn build(channels: &[ChannelSettings]) -> Result<Vec<Arc<dyn Adapter>>, Conf
     let mut adapters: Vec<Arc<dyn Adapter>> = Vec::new();
     for channel in channels {
         let mistake = |error| channel.locate("type", error);
-        if channel.name == terminal::NAME {
-            return Err(mistake(ConfigError::new("this name belongs to `clawpost chat`; choose another")));
+        if [terminal::NAME, crate::message::TASKS].contains(&channel.name.as_str()) {
+            return Err(mistake(ConfigError::new("this name belongs to a built-in channel; choose another")));
         }
         let Some((_, build)) = TYPES.iter().find(|(kind, _)| *kind == channel.kind) else {
             let known: Vec<_> = TYPES.iter().map(|(kind, _)| *kind).collect();

@@ -9,11 +9,8 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::{Adapter, Capabilities, Change, Fault, Pacing, Post, Streaming};
-use crate::{
-    markdown::{Dialect, Format, Unit},
-    message::{Destination, Outcome, Role},
-};
+use super::{Adapter, Capabilities, Change, Fault, Post, Streaming};
+use crate::message::{Destination, Outcome, Role};
 
 pub const NAME: &str = "terminal";
 /// A subscriber that falls this many events behind is dropped.
@@ -27,6 +24,11 @@ pub enum ChatEvent {
     Delta { chat_id: String, reply_to: String, text: String },
     #[serde(rename = "chat.restart")]
     Restart { chat_id: String, reply_to: String },
+    #[serde(rename = "chat.progress")]
+    Progress { chat_id: String, reply_to: String, text: String },
+    /// Goes to every subscriber, whichever chat asked.
+    #[serde(rename = "approval.requested")]
+    Approval { id: i64, session: String, command: String },
     #[serde(rename = "chat.message")]
     Message { chat_id: String, id: String, reply_to: Vec<String>, content: String },
     /// `reply_id` names the `chat.message` that goes with the outcome, which may come before or after it.
@@ -56,10 +58,13 @@ impl Terminal {
         self.publish(to, |chat_id| ChatEvent::Outcome { chat_id, id, outcome, reply_id });
     }
 
+    pub fn broadcast(&self, event: &ChatEvent) {
+        self.chats().values_mut().for_each(|subscribers| tell(subscribers, event));
+    }
+
     fn publish(&self, to: &Destination, event: impl FnOnce(String) -> ChatEvent) {
         if let Some(subscribers) = self.chats().get_mut(&to.chat_id) {
-            let event = event(to.chat_id.clone());
-            subscribers.retain(|subscriber| subscriber.try_send(event.clone()).is_ok());
+            tell(subscribers, &event(to.chat_id.clone()));
         }
     }
 
@@ -68,18 +73,14 @@ impl Terminal {
     }
 }
 
+fn tell(subscribers: &mut Vec<mpsc::Sender<ChatEvent>>, event: &ChatEvent) {
+    subscribers.retain(|subscriber| subscriber.try_send(event.clone()).is_ok());
+}
+
 #[async_trait(?Send)]
 impl Adapter for Terminal {
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            format: Format { dialect: Dialect::Markdown, limit: usize::MAX, unit: Unit::Chars },
-            streaming: Streaming::Tokens,
-            typing: false,
-            idempotent: true,
-            pacing: Pacing::default(),
-            cuts_pastes_at: None,
-            admits_as: Some(Role::Owner),
-        }
+        Capabilities::of_program(Streaming::Tokens, Some(Role::Owner))
     }
 
     /// Succeeds with nobody listening too: an answer waits in the transcript, which a client reads when it returns.
@@ -93,6 +94,7 @@ impl Adapter for Terminal {
         let reply_to = reply_to.to_owned();
         self.publish(to, |chat_id| match change {
             Change::Append(text) => ChatEvent::Delta { chat_id, reply_to, text: text.clone() },
+            Change::Progress(text) => ChatEvent::Progress { chat_id, reply_to, text: text.clone() },
             Change::Restart => ChatEvent::Restart { chat_id, reply_to },
         });
     }

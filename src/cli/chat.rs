@@ -1,6 +1,11 @@
 //! `clawpost chat`: one question and its answer, or a conversation with line editing.
 
-use std::{collections::HashMap, io::IsTerminal, net::Ipv4Addr, process::ExitCode};
+use std::{
+    collections::HashMap,
+    io::{IsTerminal, Write},
+    net::Ipv4Addr,
+    process::ExitCode,
+};
 
 use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
 use serde_json::{Value, json};
@@ -8,11 +13,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Client, Setup, print, printable, start_logging};
 use crate::{
-    channels::terminal::ChatEvent,
+    channels::terminal::{self, ChatEvent},
     config::LogLevel,
     gateway::{self, Gateway},
-    message::Outcome,
-    store::{Line, Speaker},
+    message::{Destination, Outcome, SessionKey},
+    store::{Decision, Line, Speaker},
 };
 
 const PROMPT: &str = "> ";
@@ -101,6 +106,10 @@ impl Chat<'_> {
         }
     }
 
+    fn is(&self, chat: &Destination) -> bool {
+        chat.channel == terminal::NAME && chat.chat_id == self.id
+    }
+
     /// Returns the message's id.
     async fn send(&self, client: &mut Client, text: &str) -> anyhow::Result<String> {
         let sent: Value = client.call("chat.send", json!({"chatId": self.id, "content": text})).await?;
@@ -113,7 +122,13 @@ impl Chat<'_> {
         let mut reply = Reply { to: self.send(client, text).await?, ..Reply::default() };
         loop {
             tokio::select! {
-                event = client.event() => print(&reply.follow(event?))?,
+                event = client.event() => match event? {
+                    ChatEvent::Approval { id, session, command } if SessionKey::parse(&session).is_some_and(|chat| self.is(&chat)) => {
+                        approve(client, id, &command).await?;
+                    }
+                    ChatEvent::Progress { reply_to, text, .. } if reply_to == reply.to => note(&format!("({text})")),
+                    event => print(&reply.follow(event))?,
+                },
                 _ = interrupt.recv() => drop(self.send(client, "/stop").await?),
             }
             if let Some((outcome, rest)) = reply.ending() {
@@ -124,10 +139,35 @@ impl Chat<'_> {
     }
 }
 
+/// What is no part of the answer goes where a script does not take it for one.
+fn note(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}
+
+async fn approve(client: &mut Client, id: i64, command: &str) -> anyhow::Result<()> {
+    note(&format!("\nMay I run this?\n\n{command}\n"));
+    if !std::io::stdin().is_terminal() {
+        note(&format!("Answer from elsewhere with: clawpost chat /approve {id}"));
+        return Ok(());
+    }
+    let mut asking = tokio::task::spawn_blocking(|| DefaultEditor::new()?.readline("[y]es, [a]lways or [N]o: "));
+    let typed = client.listen_during(&mut asking).await?.unwrap_or_default();
+    let decision = match typed.trim().to_lowercase().as_str() {
+        "y" | "yes" => Decision::Once,
+        "a" | "always" => Decision::Always,
+        _ => Decision::Deny,
+    };
+    // Another owner may have been quicker, and the reply goes on either way.
+    if let Err(error) = client.call::<Value>("approvals.resolve", json!({"id": id, "decision": decision})).await {
+        note(&format!("{error:#}"));
+    }
+    Ok(())
+}
+
 fn greeting(history: Vec<Line>) -> String {
     let recent = history.iter().skip(history.len().saturating_sub(2)).map(|line| match line.speaker {
         Speaker::User => format!("{PROMPT}{}\n", line.text),
-        Speaker::Assistant => format!("{}\n\n", line.text),
+        _ => format!("{}\n\n", line.text),
     });
     "/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.\n\n".to_owned() + &recent.collect::<String>()
 }

@@ -84,6 +84,19 @@ impl Client {
         }
     }
 
+    /// Waits for `work`, answering pings and keeping events meanwhile.
+    pub async fn listen_during<T>(&mut self, mut work: impl Future<Output = T> + Unpin) -> T {
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                frame = self.read() => match frame {
+                    Ok(frame) => self.events.extend(ChatEvent::deserialize(frame)),
+                    Err(_) => return work.await,
+                },
+            }
+        }
+    }
+
     async fn read(&mut self) -> anyhow::Result<Value> {
         loop {
             match timeout(SILENCE_TIMEOUT, self.socket.next()).await.context("the gateway has gone silent")? {

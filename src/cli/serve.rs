@@ -15,7 +15,7 @@ pub async fn run(setup: &Setup) -> anyhow::Result<()> {
     let summary = summary(setup, &config)?;
     let gateway = gateway::start(&setup.home, config)?;
     if setup.config_file.is_none()
-        && let Err(error) = setup.home.seed_config()
+        && let Err(error) = setup.home.seed()
     {
         tracing::warn!("{error:#}");
     }
@@ -39,12 +39,12 @@ fn summary(setup: &Setup, config: &Config) -> Result<String, std::fmt::Error> {
     if config.gateway.auth.token.is_none() {
         writeln!(text, "  Token     {}", setup.home.token_file().display())?;
     }
-    let hint = if config.agent.model == ECHO {
+    let hint = if config.agents.main.model == ECHO {
         " (not an LLM: set a key such as OPENAI_API_KEY, or add a provider)"
     } else {
         ""
     };
-    writeln!(text, "  Model     {}{hint}", config.agent.model)?;
+    writeln!(text, "  Model     {}{hint}", config.agents.main.model)?;
     let channels: Vec<_> = config.channels.iter().map(|channel| channel.name.as_str()).collect();
     writeln!(text, "  Channels  {}", if channels.is_empty() { "none yet".into() } else { channels.join(", ") })?;
 

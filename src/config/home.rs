@@ -100,8 +100,9 @@ impl Home {
         Ok(token)
     }
 
-    /// Leaves the commented example as `config.yaml` if there is none. It sets nothing.
-    pub fn seed_config(&self) -> anyhow::Result<()> {
+    /// Leaves an empty workspace, and the commented example as `config.yaml`, where they are missing.
+    pub fn seed(&self) -> anyhow::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.0.join("workspace"))?;
         if fs::symlink_metadata(self.config_file()).is_err() {
             open_private(&self.config_file())?.write_all(include_bytes!("../../config/clawpost.example.yaml"))?;
         }

@@ -1,20 +1,26 @@
 //! Typed settings: where they live, how they are read, and what a mistake in them is told.
 
+mod agents;
 mod env;
 mod error;
 mod home;
+mod models;
 mod node;
 mod providers;
 mod settings;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod values;
 
+pub use agents::{AgentSettings, Agents, Thinking, from_tilde, real_path};
 pub use env::Env;
 pub use error::ConfigError;
 pub use home::Home;
-pub use providers::{Api, ECHO, Provider};
+pub use models::{Budget, ECHO, ModelSettings, Models};
+pub use providers::{Api, Provider};
 pub use settings::*;
 pub use source::Source;
-pub use values::{HttpUrl, Id, Identity, Pattern, Secret, Span};
+pub use tools::*;
+pub use values::{HttpUrl, Id, Identity, Pattern, ProxyUrl, Secret, Span};

@@ -44,6 +44,12 @@ impl Node {
         self.child(key, value.unwrap_or_default())
     }
 
+    /// This section, with what it leaves out filled in from `base`.
+    pub fn over(mut self, base: &Self) -> Self {
+        fill(&mut self.value, &base.value);
+        self
+    }
+
     /// This section's keys and values, in the order of their names.
     pub fn entries(&self) -> Result<Vec<(String, Self)>, ConfigError> {
         let table = match &self.value.kind {
@@ -59,6 +65,14 @@ impl Node {
             table.into_iter().map(|(key, value)| (key.clone(), self.child(&key, value))).collect();
         entries.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(entries)
+    }
+
+    /// Fails if this section has a key that is not in `known`.
+    pub fn refuse_others(&self, known: &[&'static str]) -> Result<(), ConfigError> {
+        match self.entries()?.iter().find(|(key, _)| !known.contains(&key.as_str())) {
+            Some((key, stray)) => Err(stray.locate(ConfigError::unknown("key", key, &[known, &self.taken].concat()))),
+            None => Ok(()),
+        }
     }
 
     pub fn mistake(&self, problem: impl fmt::Display) -> ConfigError {
@@ -94,6 +108,18 @@ impl Node {
     fn number<T: FromStr>(&self, kind: &str) -> Result<T, ConfigError> {
         let text = if let ValueKind::Float(number) = self.value.kind { Some(number.to_string()) } else { self.text()? };
         text.and_then(|text| text.trim().parse().ok()).ok_or_else(|| ConfigError::new(format!("expected {kind}")))
+    }
+}
+
+fn fill(value: &mut Value, base: &Value) {
+    match (&mut value.kind, &base.kind) {
+        (ValueKind::Table(table), ValueKind::Table(base)) => {
+            for (key, inherited) in base {
+                table.entry(key.clone()).and_modify(|own| fill(own, inherited)).or_insert_with(|| inherited.clone());
+            }
+        }
+        (ValueKind::Nil, ValueKind::Table(_)) => *value = base.clone(),
+        _ => {}
     }
 }
 
@@ -176,9 +202,7 @@ impl<'de> Deserializer<'de> for Node {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, ConfigError> {
-        if let Some((key, stray)) = self.entries()?.iter().find(|(key, _)| !fields.contains(&key.as_str())) {
-            return Err(stray.locate(ConfigError::unknown("key", key, &[fields, &self.taken].concat())));
-        }
+        self.refuse_others(fields)?;
         self.deserialize_map(visitor)
     }
 

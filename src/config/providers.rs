@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{ConfigError, Env, HttpUrl, Secret, node::Node};
-
-/// The built-in model that answers until a real one is connected.
-pub const ECHO: &str = "echo";
+use super::{ConfigError, Env, HttpUrl, ProxyUrl, Secret, node::Node};
 
 #[derive(Debug, Clone)]
 pub struct Provider {
@@ -15,22 +12,26 @@ pub struct Provider {
     pub base_url: HttpUrl,
     pub api_keys: Vec<Secret>,
     pub default_model: Option<String>,
+    pub proxy: Option<ProxyUrl>,
     pub stream: bool,
     /// Whether to ask for usage in a stream, which some servers refuse.
     pub stream_usage: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
-    #[default]
     Openai,
+    OpenaiResponses,
+    Anthropic,
+    Gemini,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Written {
-    api: Api,
+    api: Option<Api>,
+    proxy: Option<ProxyUrl>,
     base_url: Option<HttpUrl>,
     api_keys: Vec<Secret>,
     default_model: Option<String>,
@@ -40,29 +41,34 @@ struct Written {
 
 struct Known {
     name: &'static str,
+    api: Api,
     base_url: &'static str,
     /// The variable that holds its key, and its default model. A local server has neither.
     hosted: Option<(&'static str, &'static str)>,
 }
 
 const fn hosted(name: &'static str, base_url: &'static str, variable: &'static str, model: &'static str) -> Known {
-    Known { name, base_url, hosted: Some((variable, model)) }
+    Known { name, api: Api::Openai, base_url, hosted: Some((variable, model)) }
 }
 
 const fn local(name: &'static str, base_url: &'static str) -> Known {
-    Known { name, base_url, hosted: None }
+    Known { name, api: Api::Openai, base_url, hosted: None }
 }
 
 /// With several keys in the environment, the earliest row answers.
 const KNOWN: &[Known] = &[
-    hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.4-mini"),
-    hosted("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-5-6"),
-    hosted(
-        "gemini",
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "GEMINI_API_KEY",
-        "gemini-flash-latest",
-    ),
+    Known {
+        api: Api::OpenaiResponses,
+        ..hosted("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.4-mini")
+    },
+    Known {
+        api: Api::Anthropic,
+        ..hosted("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-5-6")
+    },
+    Known {
+        api: Api::Gemini,
+        ..hosted("gemini", "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY", "gemini-flash-latest")
+    },
     hosted("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto"),
     hosted("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash"),
     hosted("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
@@ -70,6 +76,7 @@ const KNOWN: &[Known] = &[
     hosted("xai", "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.7"),
     hosted("qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", "qwen-plus"),
     hosted("moonshot", "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY", "kimi-k3"),
+    hosted("zhipu", "https://open.bigmodel.cn/api/paas/v4", "ZHIPU_API_KEY", "glm-5.2"),
     local("ollama", "http://127.0.0.1:11434/v1"),
     local("llamacpp", "http://127.0.0.1:8080/v1"),
     local("lmstudio", "http://127.0.0.1:1234/v1"),
@@ -108,8 +115,12 @@ fn complete(name: &str, written: Written, env: &Env) -> Result<Provider, ConfigE
             return Err(ConfigError::new(format!("add `base_url`, or use one of the well-known names: {names}")));
         }
     };
+    // What stands in for OpenAI at another address is sure to speak only chat completions.
+    let usual_api =
+        known.filter(|row| row.api != Api::OpenaiResponses || base_url.as_str() == row.base_url).map(|row| row.api);
     Ok(Provider {
-        api: written.api,
+        api: written.api.or(usual_api).unwrap_or(Api::Openai),
+        proxy: written.proxy,
         base_url,
         api_keys,
         default_model: written.default_model.or(hosted.map(|(_, model)| model.into())),
@@ -118,26 +129,9 @@ fn complete(name: &str, written: Written, env: &Env) -> Result<Provider, ConfigE
     })
 }
 
-/// The full `provider/model` for a reference, which may be a provider's name alone.
-pub(super) fn resolve(providers: &BTreeMap<String, Provider>, reference: &str) -> Result<String, ConfigError> {
-    if reference == ECHO {
-        return Ok(ECHO.into());
-    }
-    let (name, model) = reference.split_once('/').unwrap_or((reference, ""));
-    let Some(provider) = providers.get(name) else {
-        let known: Vec<_> = providers.keys().map(String::as_str).chain([ECHO]).collect();
-        let unknown = ConfigError::unknown("provider", name, &known);
-        return Err(ConfigError::new(format!("{unknown}; a model is written `provider/model`")));
-    };
-    match Some(model).filter(|model| !model.is_empty()).or(provider.default_model.as_deref()) {
-        Some(model) => Ok(format!("{name}/{model}")),
-        None => Err(ConfigError::new(format!("`{name}` has no default model; name one, as in `{name}/MODEL`"))),
-    }
-}
-
 /// The provider that answers when `agent.model` is left out.
-pub(super) fn preferred(providers: &BTreeMap<String, Provider>) -> &str {
+pub(super) fn preferred(providers: &BTreeMap<String, Provider>) -> Option<&str> {
     let rank = |name: &str| KNOWN.iter().position(|row| row.name == name);
     let best = providers.iter().min_by_key(|(name, provider)| (provider.default_model.is_none(), rank(name)));
-    best.map_or(ECHO, |(name, _)| name)
+    best.map(|(name, _)| name.as_str())
 }

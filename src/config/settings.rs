@@ -4,12 +4,16 @@ use std::{
     collections::{BTreeMap, HashMap},
     net::{IpAddr, Ipv4Addr},
     num::NonZeroUsize,
+    path::PathBuf,
 };
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{ConfigError, HttpUrl, Id, Identity, Pattern, Provider, Secret, Span, node::Node};
+use super::{
+    Agents, ConfigError, HttpUrl, Id, Identity, McpServer, Models, Pattern, ProxyUrl, Secret, Span, ToolSettings,
+    node::Node,
+};
 use crate::{markdown::Break, message::Kind};
 
 #[derive(Debug)]
@@ -17,9 +21,13 @@ pub struct Config {
     pub gateway: GatewaySettings,
     pub log: LogLevel,
     /// `None` is the system's.
-    pub timezone: Option<TimeZone>,
-    pub providers: BTreeMap<String, Provider>,
-    pub agent: AgentSettings,
+    pub(super) timezone: Option<TimeZone>,
+    pub models: Models,
+    pub agents: Agents,
+    pub tools: ToolSettings,
+    pub mcp: BTreeMap<String, McpServer>,
+    /// The files and folders that hold secrets or state, which no tool may reach.
+    pub private_paths: Vec<PathBuf>,
     pub owners: Vec<Identity>,
     pub ignore: Vec<IgnoreRule>,
     pub queue: QueueSettings,
@@ -29,7 +37,13 @@ pub struct Config {
     pub channels: Vec<ChannelSettings>,
 }
 
-const fn at_least_one(count: usize) -> NonZeroUsize {
+impl Config {
+    pub fn timezone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+}
+
+pub(super) const fn at_least_one(count: usize) -> NonZeroUsize {
     NonZeroUsize::new(count).expect("defaults are positive")
 }
 
@@ -61,48 +75,6 @@ pub enum LogLevel {
     #[default]
     Info,
     Debug,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(default)]
-pub struct AgentSettings {
-    /// `provider/model`. Loading fills it in when the file leaves it out.
-    pub model: String,
-    pub system_prompt: String,
-    pub thinking: Thinking,
-    pub context_tokens: NonZeroUsize,
-    pub idle_timeout: Span,
-    pub turn_timeout: Span,
-    pub retry_delay: Span,
-}
-
-impl Default for AgentSettings {
-    fn default() -> Self {
-        Self {
-            model: String::new(),
-            system_prompt: "You are a helpful assistant in a chat app. Be concise, and answer in the language \
-                            that the person writes in. You may use Markdown."
-                .into(),
-            thinking: Thinking::Default,
-            context_tokens: at_least_one(32_000),
-            idle_timeout: Span::secs(120),
-            turn_timeout: Span::secs(600),
-            retry_delay: Span::secs(1),
-        }
-    }
-}
-
-/// How hard a model that can reason should think.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Thinking {
-    /// Left to the provider.
-    Default,
-    Off,
-    Minimal,
-    Low,
-    Medium,
-    High,
 }
 
 /// Ignores the messages that match all of its conditions.
@@ -220,6 +192,7 @@ pub struct ChannelSettings {
     pub groups: HashMap<Id, GroupSettings>,
     pub rate_limit: bool,
     pub streaming: bool,
+    pub proxy: Option<ProxyUrl>,
     pub(super) rest: Node,
 }
 

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{ErrorKind, Read},
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -11,8 +11,8 @@ use config::{Environment, FileFormat};
 use jiff::tz::TimeZone;
 
 use super::{
-    AgentSettings, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule,
-    StoreSettings, node::Node, providers,
+    Agents, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule, McpServer, Models,
+    StoreSettings, ToolSettings, node::Node,
 };
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -21,7 +21,11 @@ const MIN_RETENTION: Duration = Duration::from_secs(24 * 3600);
 
 /// The configuration as written: the file, with `CLAWPOST__` variables laid over it.
 #[derive(Debug)]
-pub struct Source(Node);
+pub struct Source {
+    root: Node,
+    home: Home,
+    file: PathBuf,
+}
 
 impl Source {
     /// Reads `file`, or else the home's `config.yaml` if there is one.
@@ -34,10 +38,11 @@ impl Source {
         if text.is_none() && file.is_some() {
             return Err(ConfigError::new("there is no such file").in_file(path.display()));
         }
-        Self::parse(&text.unwrap_or_default(), &path.display().to_string(), env)
+        Self::parse(&text.unwrap_or_default(), &path, home, env)
     }
 
-    pub fn parse(yaml: &str, file: &str, env: Env) -> Result<Self, ConfigError> {
+    pub fn parse(yaml: &str, path: &Path, home: &Home, env: Env) -> Result<Self, ConfigError> {
+        let file = &path.display().to_string();
         let overrides = Environment::with_prefix("CLAWPOST").separator("__").ignore_empty(true);
         let merged = config::Config::builder()
             .add_source(config::File::from_str(yaml, FileFormat::Yaml))
@@ -46,84 +51,59 @@ impl Source {
         let fix = r#"indent with spaces, and put quotes around "*" and around a "${NAME}" inside [ ] or { }"#;
         let merged =
             merged.map_err(|error| ConfigError::new(format!("not valid YAML: {error} ({fix})")).in_file(file))?;
-        Ok(Self(Node::root(merged.cache, file, env)))
+        Ok(Self { root: Node::root(merged.cache, file, env), home: home.clone(), file: path.into() })
     }
 
     /// The `gateway` section alone, so that a client needs none of the other secrets.
     pub fn gateway(mut self) -> Result<GatewaySettings, ConfigError> {
-        self.0.take("gateway").read()
+        self.root.take("gateway").read()
     }
 
     /// Leaves out the channels and what refers to them.
     pub fn without_channels(mut self) -> Self {
-        for key in ["channels", "owners", "ignore"] {
-            self.0.take(key);
+        for key in ["channels", "owners", "ignore", "routes"] {
+            self.root.take(key);
         }
         self
     }
 
     pub fn load(self) -> Result<Config, ConfigError> {
-        let Self(mut root) = self;
-        let keys = [
-            "gateway",
-            "log",
-            "timezone",
-            "providers",
-            "agent",
-            "owners",
-            "ignore",
-            "queue",
-            "streaming",
-            "delivery",
-            "store",
-            "channels",
-        ];
-        let [gateway, log, timezone, providers, agent, owners, ignore, queue, streaming, delivery, store, channels] =
-            keys.map(|key| root.take(key));
-        if let Some((key, stray)) = root.entries()?.first() {
-            return Err(stray.locate(ConfigError::unknown("key", key, &keys)));
-        }
+        let Self { mut root, home, file } = self;
+        let channels = root.take("channels").entries()?.into_iter().map(read_channel).collect::<Result<Vec<_>, _>>();
+        let [gateway, log, timezone, owners, ignore, queue, streaming, delivery, store] =
+            ["gateway", "log", "timezone", "owners", "ignore", "queue", "streaming", "delivery", "store"]
+                .map(|key| root.take(key));
+        let model_sections = ["providers", "aliases", "models", "memory", "budgets"].map(|key| root.take(key));
+        let agent_sections = ["agent", "agents", "routes"].map(|key| root.take(key));
+        let [tools, mcp] = ["tools", "mcp"].map(|key| root.take(key));
+        root.refuse_others(&[])?;
 
-        let providers = providers::read(&providers)?;
-        let channels = channels.entries()?.into_iter().map(read_channel).collect::<Result<Vec<_>, _>>()?;
+        let (channels, models) = (channels?, Models::read(model_sections)?);
         let names: Vec<_> = channels.iter().map(|channel| channel.name.as_str()).collect();
+        let private_paths = vec![home.path().to_owned(), file];
         Ok(Config {
             gateway: gateway.read()?,
             log: log.read::<Option<_>>()?.unwrap_or_default(),
             timezone: read_timezone(&timezone)?,
-            agent: read_agent(agent, &providers)?,
+            agents: Agents::read(agent_sections, &models, &names, &home, &private_paths)?,
+            tools: ToolSettings::read(tools)?,
+            mcp: McpServer::read_all(&mcp)?,
             owners: read_owners(&owners, &names)?,
             ignore: read_ignore(&ignore, &names)?,
             queue: queue.read()?,
             streaming: streaming.read()?,
             delivery: delivery.read()?,
             store: read_store(store)?,
-            providers,
+            models,
+            private_paths,
             channels,
         })
-    }
-}
-
-impl Config {
-    /// The full `provider/model` for a reference, or why there is none.
-    pub fn resolve_model(&self, reference: &str) -> Result<String, ConfigError> {
-        providers::resolve(&self.providers, reference)
     }
 }
 
 fn read_timezone(node: &Node) -> Result<Option<TimeZone>, ConfigError> {
     let unknown = |_| node.mistake("unknown time zone; use a name such as Europe/Berlin or Asia/Shanghai");
     node.read::<Option<String>>()?.map(|name| TimeZone::get(name.trim()).map_err(unknown)).transpose()
-}
-
-fn read_agent(
-    mut node: Node,
-    providers: &std::collections::BTreeMap<String, super::Provider>,
-) -> Result<AgentSettings, ConfigError> {
-    let agent: AgentSettings = node.read()?;
-    let written = Some(agent.model.trim()).filter(|model| !model.is_empty());
-    let model = providers::resolve(providers, written.unwrap_or_else(|| providers::preferred(providers)));
-    Ok(AgentSettings { model: model.map_err(|error| node.take("model").locate(error))?, ..agent })
 }
 
 fn read_owners(node: &Node, channels: &[&str]) -> Result<Vec<Identity>, ConfigError> {
@@ -143,7 +123,7 @@ fn read_ignore(node: &Node, channels: &[&str]) -> Result<Vec<IgnoreRule>, Config
     Ok(rules)
 }
 
-fn check_channel(node: &Node, name: &str, channels: &[&str]) -> Result<(), ConfigError> {
+pub(super) fn check_channel(node: &Node, name: &str, channels: &[&str]) -> Result<(), ConfigError> {
     if channels.contains(&name) { Ok(()) } else { Err(node.locate(ConfigError::unknown("channel", name, channels))) }
 }
 
@@ -155,16 +135,21 @@ fn read_store(mut node: Node) -> Result<StoreSettings, ConfigError> {
     Ok(store)
 }
 
+/// Names end up in session keys, paths and tool names.
+pub(super) fn check_name(node: &Node, name: &str, of: &str) -> Result<(), ConfigError> {
+    let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+    if is_plain { Ok(()) } else { Err(node.mistake(format!("{of}'s name is made of letters, digits, `_` and `-`"))) }
+}
+
 fn read_channel((name, mut node): (String, Node)) -> Result<ChannelSettings, ConfigError> {
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-')) {
-        return Err(node.mistake("a channel's name is made of letters, digits, `_` and `-`"));
-    }
+    check_name(&node, &name, "a channel")?;
     Ok(ChannelSettings {
         kind: node.take("type").read::<Option<String>>()?.unwrap_or_else(|| name.clone()).trim().to_lowercase(),
         allow_from: node.take("allow_from").read()?,
         groups: node.take("groups").read()?,
         rate_limit: node.take("rate_limit").read::<Option<_>>()?.unwrap_or(true),
         streaming: node.take("streaming").read::<Option<_>>()?.unwrap_or(true),
+        proxy: node.take("proxy").read()?,
         name,
         rest: node,
     })

@@ -3,7 +3,8 @@ use std::{fs, time::Duration};
 use super::*;
 
 fn load_with(yaml: &str, env: &[(&str, &str)]) -> Result<Config, String> {
-    let source = Source::parse(yaml, "config.yaml", env.iter().copied().collect());
+    let source =
+        Source::parse(yaml, "config.yaml".as_ref(), &Home::new("/home/me/.clawpost"), env.iter().copied().collect());
     source.and_then(Source::load).map_err(|error| error.to_string())
 }
 
@@ -18,9 +19,22 @@ fn the_example_sets_nothing_until_it_is_uncommented_and_then_shows_the_defaults(
     assert_eq!(format!("{:?}", load(example).unwrap()), format!("{defaults:?}"));
 
     let uncommented = example.split_once("# ---").unwrap().1.replace("\n# ", "\n");
-    let env = ["CLAWPOST_TOKEN", "DEEPSEEK_API_KEY", "TELEGRAM_TOKEN", "HOOK_SECRET"].map(|name| (name, "1:x"));
+    let env = ["CLAWPOST_TOKEN", "DEEPSEEK_API_KEY", "TELEGRAM_TOKEN", "HOOK_SECRET", "BRAVE_API_KEY", "TRACKER_TOKEN"]
+        .map(|name| (name, "1:x"));
     let config = load_with(&uncommented, &env).unwrap();
-    let tunables = |config: &Config| format!("{:?}", (config.queue, config.streaming, config.delivery, config.store));
+    let tunables = |config: &Config| {
+        format!(
+            "{:?}",
+            (
+                config.queue,
+                config.streaming,
+                config.delivery,
+                config.store,
+                &config.tools.exec,
+                &config.agents.main.tools
+            )
+        )
+    };
     assert_eq!(tunables(&config), tunables(&defaults));
     assert_eq!(crate::channels::build(&config.channels).unwrap().len(), 2);
 }
@@ -46,6 +60,16 @@ fn a_mistake_names_the_file_the_key_and_the_fix() {
         ("gateway: {auth: {token: 'a${b'}}", "gateway.auth.token: a reference reads `${NAME}`"),
         ("agent: {idle_timeout: 30}", "agent.idle_timeout: expected a duration with a unit"),
         ("agent: {model: gpt-4}", "agent.model: unknown provider `gpt-4`"),
+        ("agent: {tools: {guest: [wether]}}", "agent.tools: unknown tool `wether`; did you mean `weather`?"),
+        ("agent: {workspace: /home/me}", "agent.workspace: it holds /home/me/.clawpost, which tools must not reach"),
+        ("agents: {a: {fallbacks: nothing}}", "agents.a.fallbacks: unknown provider `nothing`"),
+        ("routes: {agent: nobody, channel: terminal}", "routes: unknown agent `nobody`"),
+        ("tools: {web_search: {provider: brave}}", "tools.web_search: `api_key` is missing"),
+        ("mcp: {a: {args: [x]}}", "mcp.a: give either a `command`"),
+        (
+            "{providers: {groq: {api_keys: k}}, budgets: {person: {dollars: 1}}}",
+            "agent.model: a budget is set in dollars",
+        ),
         ("timezone: Mars/Olympus", "timezone: unknown time zone"),
         ("providers: {mine: {}}", "providers.mine: add `base_url`"),
         ("providers: {groq: }", "providers.groq: add `api_keys`, or set GROQ_API_KEY"),
@@ -83,11 +107,11 @@ fn variables_fill_in_and_override() {
 fn a_key_from_the_environment_goes_only_to_its_own_provider() {
     let env = [("GROQ_API_KEY", "g"), ("OPENAI_API_KEY", "o"), ("XAI_API_KEY", " ")];
     let found = load_with("", &env).unwrap();
-    assert_eq!(found.providers.keys().collect::<Vec<_>>(), ["groq", "openai"]);
-    assert!(found.agent.model.starts_with("openai/"));
-    assert_eq!(load("").unwrap().agent.model, ECHO);
+    assert_eq!(found.models.providers.keys().collect::<Vec<_>>(), ["groq", "openai"]);
+    assert!(found.agents.main.model.starts_with("openai/"));
+    assert_eq!(load("").unwrap().agents.main.model, ECHO);
     let elsewhere = load_with("providers: {openai: {base_url: 'http://localhost:1'}}", &env).unwrap();
-    assert!(elsewhere.providers["openai"].api_keys.is_empty());
+    assert!(elsewhere.models.providers["openai"].api_keys.is_empty());
 }
 
 #[test]
@@ -103,7 +127,7 @@ fn files_read_the_same_however_they_were_saved() {
     for save in ways {
         fs::write(home.config_file(), save(yaml)).unwrap();
         fs::write(home.env_file(), save(dotenv)).unwrap();
-        assert_eq!(read().unwrap().agent.system_prompt, "你好 pa$$word two # words x=y process");
+        assert_eq!(read().unwrap().agents.main.system_prompt, "你好 pa$$word two # words x=y process");
     }
     fs::write(home.config_file(), encoding_rs::GBK.encode(yaml).0).unwrap();
     assert!(read().unwrap_err().to_string().ends_with("config.yaml: the file is not UTF-8; save it again as UTF-8"));

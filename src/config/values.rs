@@ -1,6 +1,11 @@
 //! The small types that settings are made of, each checked as it is read.
 
-use std::{fmt, ops::Deref, time::Duration};
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{PoisonError, RwLock},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ring::rand::{SecureRandom, SystemRandom};
@@ -40,6 +45,10 @@ macro_rules! parsed {
     };
 }
 
+static KNOWN_SECRETS: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
+/// A shorter one is a placeholder such as `none`, and masking it would damage ordinary text.
+const MIN_MASKED_BYTES: usize = 7;
+
 /// A credential. It prints as a mask.
 #[derive(Debug, Clone)]
 pub struct Secret(SecretString);
@@ -54,14 +63,14 @@ impl Secret {
             text if text.contains(|c: char| c != ' ' && !c.is_ascii_graphic()) => {
                 Err("a secret is plain ASCII on one line; look for curly quotes or invisible characters".into())
             }
-            text => Ok(Self(text.into())),
+            text => Ok(Self::known(text)),
         }
     }
 
     pub fn generate() -> anyhow::Result<Self> {
         let mut bytes = [0; 32];
         SystemRandom::new().fill(&mut bytes).map_err(|_| anyhow::anyhow!("the system has no source of randomness"))?;
-        Ok(Self(format!("cp_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes)).into()))
+        Ok(Self::known(&format!("cp_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))))
     }
 
     pub fn expose(&self) -> &str {
@@ -73,9 +82,21 @@ impl Secret {
         self.expose().as_bytes().ct_eq(offered.as_bytes()).into()
     }
 
-    /// `text` with this secret masked, for the answers of servers that echo it.
-    pub fn mask(&self, text: &str) -> String {
-        text.replace(self.expose(), "[secret]")
+    fn known(text: &str) -> Self {
+        let mut known = KNOWN_SECRETS.write().unwrap_or_else(PoisonError::into_inner);
+        if text.len() >= MIN_MASKED_BYTES && !known.iter().any(|secret| secret.expose() == text) {
+            known.push(Self(text.into()));
+            // The longest first, in case one holds another.
+            known.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+        }
+        Self(text.into())
+    }
+
+    /// `text` with every secret that this process has read masked, for what servers and tools may echo.
+    pub fn mask_all(text: &str) -> String {
+        let known = KNOWN_SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+        let present = known.iter().map(Self::expose).filter(|secret| text.contains(secret));
+        present.fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
     }
 }
 
@@ -123,6 +144,26 @@ impl Deref for HttpUrl {
 impl fmt::Debug for HttpUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.origin().ascii_serialization())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ProxyUrl(HttpUrl);
+
+parsed!(ProxyUrl, "a proxy's URL", deserialize_str, |text| {
+    let is_proxy = |url: &Url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h") && url.has_host();
+    let url = Url::parse(text)
+        .ok()
+        .filter(is_proxy)
+        .ok_or("expected a URL such as http://host:8080 or socks5h://host:1080")?;
+    Ok(ProxyUrl(HttpUrl(url)))
+});
+
+impl Deref for ProxyUrl {
+    type Target = Url;
+
+    fn deref(&self) -> &Url {
+        &self.0
     }
 }
 

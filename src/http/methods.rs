@@ -15,7 +15,7 @@ use crate::{
     actors::{Take, notices},
     channels::terminal,
     message::{self, Destination, Message, Role, Sender, SessionKey},
-    store::Store,
+    store::{Decision, Grouping, Speaker, Store},
 };
 
 const HISTORY_BYTES: usize = 64 << 10;
@@ -72,7 +72,9 @@ methods! { caller;
 
     "chat.history" (chat_id: String) {
         let chat = Destination { channel: terminal::NAME.into(), chat_id, thread_id: None, is_group: false };
-        caller.store().history(SessionKey::of(&chat), HISTORY_BYTES).await?
+        let mut lines = caller.store().context(SessionKey::of(&chat), HISTORY_BYTES).await?.lines;
+        lines.retain(|line| line.speaker != Speaker::Tool && !line.text.is_empty());
+        lines
     }
 
     "messages.get" (channel: String, chat_id: String, id: String) {
@@ -88,6 +90,20 @@ methods! { caller;
 
     "outbox.delete" (id: i64) {
         caller.store().delete_entry(id).await?.then_some(true).ok_or_else(|| not_found("such entry that was given up on"))?
+    }
+
+    "approvals.list" () { caller.store().approvals().await? }
+
+    "approvals.resolve" (id: i64, decision: Decision) {
+        json!({"command": caller.store().decide(id, decision).await?.ok_or_else(|| not_found("such request waiting"))?})
+    }
+
+    "approvals.revoke" (agent: String, command: String) {
+        caller.store().revoke_approval(agent, command).await?.then_some(true).ok_or_else(|| not_found("such standing approval"))?
+    }
+
+    "usage.report" (by: Grouping, since: Option<String>, person: Option<String>) {
+        caller.store().usage(by, since.unwrap_or_default(), person).await?
     }
 
     "pairing.list" () { caller.store().pairings().await? }
@@ -108,7 +124,8 @@ async fn status(State { pipeline, started_at, .. }: &State) -> Value {
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "startedAt": started_at,
-        "model": services.config.agent.model,
+        "model": services.config.agents.main.model,
+        "keys": services.runtime.key_status(),
         "storeFault": services.store.fault(),
         "load": pipeline.load().await,
         "channels": services.channels.iter().map(|(name, link)| (name.as_str(), json!(link.status()))).collect::<Value>(),

@@ -34,6 +34,9 @@ pub struct Message {
     /// Shared by the parts of one album.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub album_id: Option<String>,
+    /// Set by the gateway alone, on the messages that start a background task and bring back its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
     pub timestamp: Millis,
     /// Keyed by platform.
     #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
@@ -46,6 +49,11 @@ impl Message {
         self.group.is_none_or(|group| group.addressed)
     }
 
+    /// The message that this one acts for: itself, unless it starts a background task.
+    pub fn origin(&self) -> &Self {
+        if let Some(Task::For(origin)) = &self.task { origin } else { self }
+    }
+
     pub fn destination(&self) -> Destination {
         Destination {
             channel: self.sender.channel.clone(),
@@ -54,6 +62,17 @@ impl Message {
             is_group: self.group.is_some(),
         }
     }
+}
+
+/// The built-in channel in which background tasks run.
+pub const TASKS: &str = "tasks";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// Starts a task for the sender of this message, in their chat.
+    For(Box<Message>),
+    Report,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +93,13 @@ pub struct Sender {
     pub name: String,
     /// The channel's configured name.
     pub channel: String,
+}
+
+impl Sender {
+    /// `channel:id`, by which memory and usage are kept.
+    pub fn person(&self) -> String {
+        format!("{}:{}", self.channel, self.id)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -134,6 +160,14 @@ impl SessionKey {
             Some(thread) => format!("{}:{chat}:{thread}", to.channel).into(),
             None => format!("{}:{chat}", to.channel).into(),
         })
+    }
+
+    /// The chat that a key names. Whether it is a group is not part of the key.
+    pub fn parse(key: &str) -> Option<Destination> {
+        let mut parts = key.splitn(3, ':');
+        let (channel, chat) = (parts.next()?, parts.next().filter(|chat| !chat.is_empty())?);
+        let chat_id = chat.replace("%3A", ":").replace("%25", "%");
+        Some(Destination { channel: channel.into(), chat_id, thread_id: parts.next().map(Into::into), is_group: false })
     }
 
     pub fn as_str(&self) -> &str {

@@ -19,6 +19,22 @@ pub fn one_line(text: &str, limit: usize) -> String {
     excerpt(text.trim(), limit).replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
+/// `text` in about `bytes` bytes: its beginning and its end, with a mark that says what is missing.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let head = text.split_at(text.floor_char_boundary(bytes / 4 * 3)).0;
+    let tail = text.split_at(text.ceil_char_boundary(text.len() - bytes / 4)).1;
+    format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+}
+
+/// `text` as a fenced code block that nothing in it can close.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}\n{text}\n{fence}")
+}
+
 /// "1 message", "2 messages".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -31,6 +47,7 @@ mod tests {
     use super::*;
 
     fn check(text: &str, limit: usize) {
+        assert!(clip(text, limit).len() <= limit + 40);
         let short = excerpt(text, limit);
         assert!(short.chars().count() <= limit);
         if text.chars().count() <= limit {

@@ -1,47 +1,73 @@
-//! Outgoing HTTP: clients, bounded reads and the pauses between attempts.
+//! Outgoing HTTP: clients, bounded reads, the pauses between attempts, and the guard for addresses from outside.
 
 mod backoff;
+pub mod guard;
 mod tls;
 
 use std::{
-    cell::LazyCell,
+    cell::RefCell,
+    collections::HashMap,
     error::Error,
     time::{Duration, SystemTime},
 };
 
 pub use backoff::Backoff;
-use reqwest::{Client, Response, header};
+use reqwest::{Client, ClientBuilder, Response, header};
 use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest pause that a server can ask for.
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(2 * 24 * 3600);
 
+/// How a client reaches its servers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Route {
+    Direct,
+    /// By the proxy variables of the environment.
+    Usual,
+    Proxy(Url),
+}
+
+impl Route {
+    fn to(url: &Url, proxy: Option<&Url>) -> Self {
+        proxy.cloned().map_or(if is_loopback(url) { Self::Direct } else { Self::Usual }, Self::Proxy)
+    }
+
+    fn client(&self) -> Client {
+        // Compression would let a server hold back a stream's events.
+        let builder = builder().no_gzip();
+        let builder = match self {
+            Self::Direct => Ok(builder.no_proxy()),
+            Self::Usual => Ok(builder),
+            Self::Proxy(url) => reqwest::Proxy::all(url.as_str()).map(|proxy| builder.proxy(proxy)),
+        };
+        builder.and_then(ClientBuilder::build).expect("the settings are constants, or were checked when they were read")
+    }
+}
+
 thread_local! {
     // A connection runs on the runtime that opened it, so each arbiter has its own pools.
-    static DIRECT: LazyCell<Client> = LazyCell::new(|| build(true));
-    static PROXIED: LazyCell<Client> = LazyCell::new(|| build(false));
+    static CLIENTS: RefCell<HashMap<Route, Client>> = RefCell::default();
 }
 
 /// This thread's client for an address that the operator configured.
-pub fn client(url: &Url) -> Client {
-    if is_loopback(url) { &DIRECT } else { &PROXIED }.with(|client| Client::clone(client))
+pub fn client(url: &Url, proxy: Option<&Url>) -> Client {
+    CLIENTS.with_borrow_mut(|clients| clients.entry(Route::to(url, proxy)).or_insert_with_key(Route::client).clone())
 }
 
 /// A client that shares its connections with nobody.
-pub fn private_client(url: &Url) -> Client {
-    build(is_loopback(url))
+pub fn private_client(url: &Url, proxy: Option<&Url>) -> Client {
+    Route::to(url, proxy).client()
 }
 
 /// Speaks HTTP/1.1 alone, so that a request that timed out takes its dead connection with it.
-fn build(direct: bool) -> Client {
-    let builder = Client::builder()
+fn builder() -> ClientBuilder {
+    Client::builder()
         .tls_backend_preconfigured(tls::config())
         .user_agent(concat!("clawpost/", env!("CARGO_PKG_VERSION")))
-        // A redirect would carry credentials and people's words to an address that nobody configured.
+        // A redirect would carry credentials and people's words to an address that nobody has checked.
         .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT);
-    if direct { builder.no_proxy() } else { builder }.build().expect("the client's settings are constants")
+        .connect_timeout(CONNECT_TIMEOUT)
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -20,6 +20,15 @@ pub struct Batch {
     pub cursor: Option<String>,
 }
 
+impl Batch {
+    /// One message that the gateway itself wrote.
+    pub fn of(message: Message, role: Role) -> Self {
+        let channel = message.sender.channel.clone();
+        let messages = vec![Inbound { message: message.into(), admission: Admission::Admit(role) }];
+        Self { channel, account: String::new(), messages, cursor: None }
+    }
+}
+
 pub struct Inbound {
     pub message: Arc<Message>,
     pub admission: Admission,
@@ -42,6 +51,8 @@ pub struct Accepted {
     pub seq: Seq,
     pub role: Role,
     pub message: Arc<Message>,
+    /// The turn that had already taken it, and written some of its steps, before the session was loaded.
+    pub turn: Option<Seq>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -89,6 +100,15 @@ impl Store {
             let sql = "SELECT body, min(seq) AS first FROM messages INDEXED BY open_messages
                        WHERE outcome IS NULL GROUP BY session ORDER BY first";
             tx.all(sql, [], |row| row.get(0).map(|Json::<Message>(message)| message.destination()))
+        })
+    }
+
+    /// How many of a sender's messages have no outcome yet.
+    pub fn open_count(&self, channel: &'static str, sender: String) -> Pending<u32> {
+        self.attempt(move |tx| {
+            let sql = "SELECT count(*) FROM messages INDEXED BY open_messages
+                       WHERE outcome IS NULL AND session > ?1 || ':' AND session < ?1 || ';' AND sender = ?2";
+            Ok(tx.value(sql, [channel, &sender])?.unwrap_or(0))
         })
     }
 
@@ -151,8 +171,14 @@ fn accept(tx: &mut Tx<'_>, account: &str, Inbound { message, admission }: &Inbou
             outcome.map(|_| tx.now),
         ],
     )?;
+    if role == Some(Role::Owner) && message.group.is_none() && message.task.is_none() {
+        let sql =
+            "INSERT INTO owner_chats VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET chat_id = ?3, thread_id = ?4
+                   WHERE (chat_id, thread_id) IS NOT (?3, ?4)";
+        tx.execute(sql, params![channel, sender, message.chat_id, message.thread_id])?;
+    }
     tx.events.push(match verdict {
-        Ok(role) => Event::Accepted(Accepted { seq, role, message: message.clone() }),
+        Ok(role) => Event::Accepted(Accepted { seq, role, message: message.clone(), turn: None }),
         Err((outcome, _)) => {
             Event::Settled { to: message.destination().into(), id: message.id.clone(), outcome, reply: None }
         }

@@ -4,25 +4,39 @@
 //! What others must act on is announced to the [`Listener`] in the same order, so that no caller can
 //! store something and then die before passing it on.
 
+mod approvals;
 mod inbox;
+mod meaning;
+mod memory;
 mod outbox;
 mod pairing;
 mod prune;
 mod sessions;
 mod sql;
+mod terms;
 #[cfg(test)]
 mod tests;
+mod transcript;
+mod usage;
 mod writer;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use anyhow::{Context, bail};
+use anyhow::{Context as _, bail};
+pub use approvals::{Approval, Decision, Petition, Ruling};
 pub use inbox::{Accepted, Admission, Batch, Inbound};
+pub use memory::Memory;
 pub use outbox::{Entry, EntryState, Outgoing, Progress, Purpose};
 pub use pairing::{Paired, Pairings};
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
-pub use sessions::{Line, Overrides, SessionState, Settled, Settlement, Speaker, Usage};
+pub use sessions::{Memo, Overrides, SessionState, Settled, Settlement};
+pub use transcript::{Context, Detail, Line, Speaker, ToolCall};
+pub use usage::{Grouping, Spend, Spent, Usage};
 pub use writer::{Pending, StoreError};
 
 use crate::message::{Destination, Outcome, Seq};
@@ -36,6 +50,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 pub enum Event {
     Accepted(Accepted),
     Queued(Box<Entry>),
+    ApprovalRequested(Approval),
+    ApprovalDecided,
     /// A turn was cancelled: no more of its output may be sent.
     Withdrawn {
         to: Destination,
@@ -54,12 +70,24 @@ pub enum Event {
 pub type Listener = Box<dyn Fn(Event) + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Store(Arc<writer::Writer>);
+pub struct Store(Arc<Threads>);
+
+struct Threads {
+    writer: writer::Writer,
+    /// For searches and reports, which must not hold up commits.
+    reader: writer::Writer,
+    signs: Mutex<meaning::Signs>,
+}
 
 impl Store {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let connection = connect(path).with_context(|| format!("cannot open the database {}", path.display()))?;
-        Ok(Self(Arc::new(writer::Writer::start(connection)?)))
+        let open = || {
+            let writer = writer::Writer::start(connect(path)?)?;
+            let reader =
+                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            anyhow::Ok(Threads { writer, reader: writer::Writer::start(reader)?, signs: Mutex::default() })
+        };
+        Ok(Self(Arc::new(open().with_context(|| format!("cannot open the database {}", path.display()))?)))
     }
 }
 
@@ -76,9 +104,8 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
     // `fullfsync` matters on macOS, where a plain fsync stops at the drive's cache.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
+         PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
     )?;
-    connection.set_prepared_statement_cache_capacity(64);
     Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     Ok(connection)
 }

@@ -104,6 +104,10 @@ macro_rules! select_entries {
 }
 
 impl Store {
+    pub fn enqueue(&self, to: Destination, outgoing: Outgoing) -> Pending<()> {
+        self.insist(move |tx| enqueue(tx, &to, &outgoing).map(drop))
+    }
+
     /// Queues part of a running turn's reply, and notes that the turn can no longer start over unnoticed.
     pub fn enqueue_block(&self, to: Destination, block: Outgoing) -> Pending<()> {
         self.insist(move |tx| {

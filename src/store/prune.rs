@@ -1,4 +1,4 @@
-//! Forgetting what is too old to matter. Transcripts are never pruned.
+//! Forgetting what is too old to matter. Transcripts, memory and usage are never pruned.
 
 use super::{Store, StoreError};
 use crate::message::Millis;
@@ -22,7 +22,10 @@ impl Store {
         for sql in STATEMENTS {
             while self.attempt(move |tx| tx.execute(sql, [before, STEP])).await? > 0 {}
         }
-        let orphans = "DELETE FROM drafts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = drafts.turn)";
-        self.attempt(move |tx| tx.execute(orphans, []).map(drop)).await
+        let orphans = [
+            "DELETE FROM drafts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = drafts.turn)",
+            "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = approvals.turn AND outcome IS NULL)",
+        ];
+        self.attempt(move |tx| orphans.iter().try_for_each(|sql| tx.execute(sql, []).map(drop))).await
     }
 }

@@ -1,17 +1,18 @@
-//! A session's settings and transcript, and the commit that ends a turn.
+//! A session's state, and the commit that changes it.
 
-use std::{ops::AddAssign, sync::Arc};
+use std::sync::Arc;
 
-use rusqlite::{Result, Row, params};
+use rusqlite::{Result, params};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accepted, Event, Outgoing, Pending, Store, outbox,
+    Accepted, Context, Event, Line, Outgoing, Pending, Purpose, Store, memory, outbox,
     sql::{Json, Tx},
+    transcript,
 };
 use crate::{
     config::{Mode, Policy, Thinking},
-    message::{Destination, Millis, Outcome, Seq, SessionKey},
+    message::{Destination, Outcome, Sender, Seq, SessionKey},
 };
 
 /// What a session's commands have changed from the configuration.
@@ -23,40 +24,21 @@ pub struct Overrides {
     pub mode: Option<Mode>,
 }
 
-/// One entry of a transcript.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Line {
-    pub speaker: Speaker,
-    pub text: Arc<str>,
-    pub at: Millis,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Speaker {
-    User,
-    Assistant,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub input_tokens: i64,
-    pub output_tokens: i64,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-    }
+/// What a chat has been told, so that it is told once.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memo {
+    /// The fallback model that gave the last answer, if one did.
+    pub fallback: Option<String>,
+    /// The day and the person of the last notice about a budget.
+    pub budget_notice: Option<(String, String)>,
 }
 
 /// All that a session needs to carry on.
 #[derive(Debug, Default)]
 pub struct SessionState {
     pub overrides: Overrides,
-    pub usage: Usage,
-    pub history: Vec<Line>,
+    pub memo: Memo,
+    pub context: Context,
     /// Its messages that have no outcome yet, oldest first.
     pub open: Vec<Accepted>,
     /// The turn that had already sent part of its reply when it was cut off.
@@ -78,30 +60,36 @@ pub struct Settled {
 #[derive(Debug, Default)]
 pub struct Settlement {
     pub outcomes: Vec<Settled>,
+    /// The messages of a turn that is writing its steps, first one first.
+    pub under_way: Vec<Seq>,
     /// A cancelled turn, whose unsent output is dropped.
     pub withdrawn: Option<Seq>,
-    /// Starts the context afresh. The transcript is kept.
-    pub reset: bool,
+    /// The first turn that the model is to see from now on, and a summary of those before. The transcript is kept.
+    pub context_from: Option<(Seq, Option<Arc<str>>)>,
+    /// A turn that the model is not to see again.
+    pub hidden: Option<Seq>,
     pub transcript: Vec<Line>,
-    pub usage: Usage,
+    /// A person, and words of theirs for their memory.
+    pub said: Option<(String, String)>,
+    /// Erases a person's memory, the content of their messages, and this chat's transcript and replies.
+    pub erased: Option<Sender>,
     pub overrides: Option<Overrides>,
+    pub memo: Option<Memo>,
     pub outgoing: Option<Outgoing>,
 }
 
 impl Store {
-    /// Loads a session with the newest `history_bytes` or so of its context.
-    pub fn load_session(&self, key: SessionKey, history_bytes: usize) -> Pending<SessionState> {
+    /// Loads a session with the newest `context_bytes` or so of its context.
+    pub fn load_session(&self, key: SessionKey, context_bytes: usize) -> Pending<SessionState> {
         self.insist(move |tx| {
-            let sql = "SELECT settings, input_tokens, output_tokens FROM sessions WHERE key = ?";
-            let row = tx.first(sql, [&key], |row| {
-                Ok((row.get::<_, Json<_>>(0)?.0, Usage { input_tokens: row.get(1)?, output_tokens: row.get(2)? }))
-            })?;
-            let (overrides, usage) = row.unwrap_or_default();
+            let sql = "SELECT overrides, memo FROM sessions WHERE key = ?";
+            let row = tx.first(sql, [&key], |row| Ok((row.get::<_, Json<_>>(0)?.0, row.get::<_, Json<_>>(1)?.0)))?;
+            let (overrides, memo) = row.unwrap_or_default();
             let half_sent = "SELECT seq FROM messages WHERE session = ? AND outcome IS NULL AND has_blocks";
             Ok(SessionState {
                 overrides,
-                usage,
-                history: context(tx, &key, history_bytes)?,
+                memo,
+                context: transcript::context(tx, &key, context_bytes)?,
                 open: open_messages(tx, &key)?,
                 half_sent: tx.value(half_sent, [&key])?,
                 up_to: tx.value("SELECT max(seq) FROM messages", [])?.unwrap_or(0),
@@ -109,9 +97,9 @@ impl Store {
         })
     }
 
-    /// The newest `bytes` or so of what has been said since the last reset.
-    pub fn history(&self, key: SessionKey, bytes: usize) -> Pending<Vec<Line>> {
-        self.attempt(move |tx| context(tx, &key, bytes))
+    /// Whether a chat is a group, if the gateway has had a session there.
+    pub fn is_group(&self, key: SessionKey) -> Pending<Option<bool>> {
+        self.read(move |tx| tx.value("SELECT is_group FROM sessions WHERE key = ?", [&key]))
     }
 
     pub fn settle(&self, to: Arc<Destination>, settlement: Settlement) -> Pending<()> {
@@ -126,7 +114,7 @@ impl Store {
             let Some(message) = open_messages(tx, &key)?.into_iter().next() else { return Ok(()) };
             let (turn, reply_to) = (Some(message.seq), vec![message.message.id.clone()]);
             let settlement = Settlement {
-                outgoing: Some(Outgoing { text: notice.into(), purpose: super::Purpose::Reply, turn, reply_to }),
+                outgoing: Some(Outgoing { text: notice.into(), purpose: Purpose::Reply, turn, reply_to }),
                 outcomes: vec![Settled { message, outcome: Outcome::Failed, detail: Some(detail.into()), turn }],
                 ..Settlement::default()
             };
@@ -136,50 +124,36 @@ impl Store {
 }
 
 fn open_messages(tx: &Tx<'_>, key: &SessionKey) -> Result<Vec<Accepted>> {
-    tx.all("SELECT seq, role, body FROM messages WHERE session = ? AND outcome IS NULL ORDER BY seq", [key], |row| {
-        Ok(Accepted { seq: row.get(0)?, role: row.get(1)?, message: row.get::<_, Json<_>>(2)?.0 })
-    })
-}
-
-fn context(tx: &Tx<'_>, key: &SessionKey, bytes: usize) -> Result<Vec<Line>> {
-    let sql = "SELECT speaker, text, at FROM transcript
-               WHERE session = ?1 AND seq > (SELECT context_after FROM sessions WHERE key = ?1) ORDER BY seq DESC";
-    let mut taken = 0;
-    let mut lines = tx.until(sql, [key], |row: &Row<'_>| {
-        if taken > bytes {
-            return Ok(None);
-        }
-        let line = Line { speaker: row.get(0)?, text: row.get(1)?, at: row.get(2)? };
-        taken += line.text.len();
-        Ok(Some(line))
-    })?;
-    lines.reverse();
-    Ok(lines)
+    tx.all(
+        "SELECT seq, role, body, turn FROM messages WHERE session = ? AND outcome IS NULL ORDER BY seq",
+        [key],
+        |row| {
+            Ok(Accepted {
+                seq: row.get(0)?,
+                role: row.get(1)?,
+                message: row.get::<_, Json<_>>(2)?.0,
+                turn: row.get(3)?,
+            })
+        },
+    )
 }
 
 fn settle(tx: &mut Tx<'_>, key: &SessionKey, to: &Arc<Destination>, settlement: &Settlement) -> Result<()> {
-    let Settlement { outcomes, withdrawn, reset, transcript, usage, overrides, outgoing } = settlement;
-    tx.execute(
-        "INSERT INTO sessions (key, input_tokens, output_tokens, updated_at) VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT DO UPDATE SET input_tokens = input_tokens + ?2, output_tokens = output_tokens + ?3, updated_at = ?4",
-        params![key, usage.input_tokens, usage.output_tokens, tx.now],
-    )?;
-    if let Some(overrides) = overrides {
-        tx.execute("UPDATE sessions SET settings = ? WHERE key = ?", params![Json(overrides), key])?;
+    update_session(tx, key, to, settlement)?;
+    settlement.transcript.iter().try_for_each(|line| transcript::append(tx, key, line))?;
+    if let Some(turn) = settlement.hidden {
+        tx.execute("UPDATE transcript SET is_hidden = 1 WHERE session = ? AND turn = ?", params![key, turn])?;
     }
-    if *reset {
-        let sql = "UPDATE sessions SET context_after = (SELECT coalesce(max(seq), 0) FROM transcript) WHERE key = ?";
-        tx.execute(sql, [key])?;
+    for seq in &settlement.under_way {
+        // The blocks that have gone belong to steps that will not be taken again.
+        tx.execute("UPDATE messages SET turn = ?, has_blocks = 0 WHERE seq = ?", [settlement.under_way[0], *seq])?;
     }
-    for line in transcript {
-        let sql = "INSERT INTO transcript (session, speaker, text, at) VALUES (?, ?, ?, ?)";
-        tx.execute(sql, params![key, line.speaker, line.text, line.at])?;
-    }
-    if let Some(turn) = withdrawn {
-        outbox::withdraw(tx, to, *turn)?;
-    }
-    let reply = outgoing.as_ref().map(|outgoing| outbox::enqueue(tx, to, outgoing)).transpose()?;
-    for Settled { message, outcome, detail, turn } in outcomes {
+    settlement.said.iter().try_for_each(|(person, text)| memory::insert(tx, person, false, text).map(drop))?;
+    settlement.withdrawn.iter().try_for_each(|turn| outbox::withdraw(tx, to, *turn))?;
+    let reply = settlement.outgoing.as_ref().map(|outgoing| outbox::enqueue(tx, to, outgoing)).transpose()?;
+    // An empty reply only takes down a draft, so nobody should wait for it.
+    let reply = reply.filter(|_| settlement.outgoing.as_ref().is_some_and(|outgoing| !outgoing.text.is_empty()));
+    for Settled { message, outcome, detail, turn } in &settlement.outcomes {
         // What people say among themselves is not kept.
         let keep = *outcome != Outcome::Silent || message.message.is_addressed();
         tx.execute(
@@ -190,5 +164,30 @@ fn settle(tx: &mut Tx<'_>, key: &SessionKey, to: &Arc<Destination>, settlement: 
         let id = message.message.id.clone();
         tx.events.push(Event::Settled { to: to.clone(), id, outcome: *outcome, reply: reply.clone() });
     }
+    settlement.erased.iter().try_for_each(|sender| erase(tx, key, to, sender))
+}
+
+fn update_session(tx: &Tx<'_>, key: &SessionKey, to: &Destination, settlement: &Settlement) -> Result<()> {
+    let sql = "INSERT INTO sessions (key, is_group, updated_at) VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET is_group = ?2, updated_at = ?3";
+    tx.execute(sql, params![key, to.is_group, tx.now])?;
+    if let Some(overrides) = &settlement.overrides {
+        tx.execute("UPDATE sessions SET overrides = ? WHERE key = ?", params![Json(overrides), key])?;
+    }
+    if let Some(memo) = &settlement.memo {
+        tx.execute("UPDATE sessions SET memo = ? WHERE key = ?", params![Json(memo), key])?;
+    }
+    if let Some((from, summary)) = &settlement.context_from {
+        tx.execute("UPDATE sessions SET context_from = ?, summary = ? WHERE key = ?", params![from, summary, key])?;
+    }
     Ok(())
+}
+
+fn erase(tx: &Tx<'_>, key: &SessionKey, to: &Destination, sender: &Sender) -> Result<()> {
+    memory::erase(tx, &sender.person(), None)?;
+    tx.execute("DELETE FROM transcript WHERE session = ?", [key])?;
+    let messages = "UPDATE messages SET body = NULL WHERE channel = ? AND sender = ? AND outcome IS NOT NULL";
+    tx.execute(messages, [&sender.channel, &sender.id])?;
+    let replies = "DELETE FROM outbox WHERE channel = ? AND chat_id = ? AND state != 'pending'";
+    tx.execute(replies, [&to.channel, &to.chat_id]).map(drop)
 }

@@ -25,7 +25,7 @@ async fn a_full_disk_refuses_new_messages_and_holds_on_to_finished_work() {
         Err(_) => tx.execute("INSERT INTO drafts VALUES (1, '', hex(zeroblob(100000)))", []).map(|_| None),
     });
     let to = Arc::new(Message::default().destination());
-    let line = Line { speaker: Speaker::User, text: "y".repeat(100_000).into(), at: 0 };
+    let line = Line::new(1, Speaker::User, "y".repeat(100_000), None);
     let settled = store.settle(to.clone(), Settlement { transcript: vec![line.clone()], ..Settlement::default() });
     assert!(store.accept(batch("small", 1)).await.is_err());
     assert_eq!(store.fault().unwrap(), "database or disk is full");
@@ -33,7 +33,7 @@ async fn a_full_disk_refuses_new_messages_and_holds_on_to_finished_work() {
     free_space.send(()).unwrap();
     held.await.unwrap();
     settled.await.unwrap();
-    assert_eq!(store.history(SessionKey::of(&to), 10).await.unwrap(), [line]);
+    assert_eq!(store.context(SessionKey::of(&to), 10).await.unwrap().lines, [line]);
     assert_eq!((store.accept(batch("big", 100_000)).await.unwrap(), store.fault()), (1, None));
 }
 

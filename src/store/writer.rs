@@ -1,4 +1,4 @@
-//! The one thread that touches the database. It commits whatever has queued up, so many jobs share one fsync.
+//! A thread that owns a connection. It commits whatever has queued up, so many jobs share one fsync.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -44,36 +44,41 @@ impl<T> Future for Pending<T> {
 impl Store {
     /// Runs `work` once, failing if the disk does. For callers who can pass a refusal on.
     pub(super) fn attempt<T: Send + 'static>(&self, work: impl Work<T>) -> Pending<T> {
-        self.submit(false, work)
+        self.0.writer.submit(Manner::Attempt, work)
     }
 
     /// Keeps `work` in its place until the disk takes it. For what must not be lost.
     pub(super) fn insist<T: Send + 'static>(&self, work: impl Work<T>) -> Pending<T> {
-        self.submit(true, work)
+        self.0.writer.submit(Manner::Insist, work)
     }
 
-    fn submit<T: Send + 'static>(&self, insists: bool, work: impl Work<T>) -> Pending<T> {
-        let (reply, pending) = oneshot::channel();
-        // Once the store is closed the job is dropped, which its caller reads as `Closed`.
-        let _ = self.0.orders.send(Order::Run(Box::new(Task { work, insists, result: None, reply })));
-        Pending(pending)
+    /// Insists, but waits a moment for another job's commit to share.
+    pub(super) fn tag_along(&self, work: impl Work<()>) {
+        self.0.writer.submit(Manner::TagAlong, work);
+    }
+
+    /// Reads what has been committed so far, beside the writer and in no order with it.
+    pub(super) fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Pending<T> {
+        self.0.reader.submit(Manner::Attempt, work)
     }
 
     /// Sets who hears of commits. Only the first call counts.
     pub fn listen(&self, listener: Listener) {
-        self.0.shared.listener.get_or_init(|| listener);
+        self.0.writer.shared.listener.get_or_init(|| listener);
     }
 
     /// Why the database cannot be written at present.
     pub fn fault(&self) -> Option<String> {
-        self.0.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.writer.shared.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Commits what is queued and closes the database.
     pub async fn close(&self) {
-        let (done, closed) = oneshot::channel();
-        let _ = self.0.orders.send(Order::Close(done));
-        let _ = closed.await;
+        for thread in [&self.0.reader, &self.0.writer] {
+            let (done, closed) = oneshot::channel();
+            let _ = thread.orders.send(Order::Close(done));
+            let _ = closed.await;
+        }
     }
 }
 
@@ -81,15 +86,22 @@ impl Store {
 pub trait Work<T>: Fn(&mut Tx<'_>) -> rusqlite::Result<T> + Send + 'static {}
 impl<T, F: Fn(&mut Tx<'_>) -> rusqlite::Result<T> + Send + 'static> Work<T> for F {}
 
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Attempt,
+    Insist,
+    TagAlong,
+}
+
 trait Job: Send {
     fn run(&mut self, tx: &mut Tx<'_>) -> rusqlite::Result<()>;
-    fn insists(&self) -> bool;
+    fn manner(&self) -> Manner;
     fn finish(self: Box<Self>, committed: Result<(), StoreError>);
 }
 
 struct Task<T, F> {
     work: F,
-    insists: bool,
+    manner: Manner,
     result: Option<T>,
     reply: oneshot::Sender<Result<T, StoreError>>,
 }
@@ -99,8 +111,8 @@ impl<T: Send, F: Work<T>> Job for Task<T, F> {
         (self.work)(tx).map(|result| self.result = Some(result))
     }
 
-    fn insists(&self) -> bool {
-        self.insists
+    fn manner(&self) -> Manner {
+        self.manner
     }
 
     fn finish(self: Box<Self>, committed: Result<(), StoreError>) {
@@ -129,14 +141,24 @@ impl Writer {
     pub fn start(connection: Connection) -> std::io::Result<Self> {
         let (orders, queue) = mpsc::channel();
         let shared = Arc::<Shared>::default();
-        let worker = Worker { connection, shared: shared.clone(), jobs: Vec::new(), faulty: false };
+        connection.set_prepared_statement_cache_capacity(96);
+        let writes = !connection.is_readonly(rusqlite::MAIN_DB).map_err(std::io::Error::other)?;
+        let worker = Worker { connection, writes, shared: shared.clone(), jobs: Vec::new(), faulty: false };
         thread::Builder::new().name("store".into()).spawn(move || worker.serve(&queue))?;
         Ok(Self { orders, shared })
+    }
+
+    fn submit<T: Send + 'static>(&self, manner: Manner, work: impl Work<T>) -> Pending<T> {
+        let (reply, pending) = oneshot::channel();
+        // Once the store is closed the job is dropped, which its caller reads as `Closed`.
+        let _ = self.orders.send(Order::Run(Box::new(Task { work, manner, result: None, reply })));
+        Pending(pending)
     }
 }
 
 struct Worker {
     connection: Connection,
+    writes: bool,
     shared: Arc<Shared>,
     jobs: Vec<Box<dyn Job>>,
     faulty: bool,
@@ -152,11 +174,16 @@ enum Failure {
 impl Worker {
     fn serve(mut self, queue: &mpsc::Receiver<Order>) {
         loop {
-            let first = match queue.recv_timeout(if self.faulty { RETRY_EVERY } else { Duration::MAX }) {
+            let first = match queue.recv_timeout(if self.faulty || !self.jobs.is_empty() {
+                RETRY_EVERY
+            } else {
+                Duration::MAX
+            }) {
                 Ok(order) => Some(order),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return,
             };
+            let was_woken = first.is_some();
             for order in first.into_iter().chain(queue.try_iter().take(MAX_BATCH)) {
                 match order {
                     Order::Run(job) => self.jobs.push(job),
@@ -167,7 +194,10 @@ impl Worker {
                     }
                 }
             }
-            self.commit();
+            let can_wait = self.jobs.len() < MAX_BATCH && self.jobs.iter().all(|job| job.manner() == Manner::TagAlong);
+            if !(was_woken && can_wait) {
+                self.commit();
+            }
         }
     }
 
@@ -190,8 +220,8 @@ impl Worker {
                     self.jobs.remove(index).finish(Err(StoreError::Failed(error)));
                 }
                 Err(Failure::Everyone(error)) => {
-                    self.set_fault(Some(error.to_string()));
-                    let refused = self.jobs.extract_if(.., |job| !job.insists());
+                    self.set_fault(self.writes.then(|| error.to_string()));
+                    let refused = self.jobs.extract_if(.., |job| job.manner() == Manner::Attempt);
                     return refused.for_each(|job| job.finish(Err(StoreError::Unavailable(error.to_string()))));
                 }
             }
@@ -200,7 +230,7 @@ impl Worker {
 
     fn transact(&mut self) -> Result<Vec<Event>, Failure> {
         let mut tx = Tx::new(&self.connection);
-        tx.execute("BEGIN IMMEDIATE", []).map_err(Failure::Everyone)?;
+        tx.execute(if self.writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, []).map_err(Failure::Everyone)?;
         if self.faulty {
             // A fault is over only when a write succeeds, so make sure that there is one.
             let version = super::MIGRATIONS.len() as u32;

@@ -1,25 +1,19 @@
 use crate::support::*;
 
-/// The owner gives a command, and gets its answer.
-fn command(world: &World, gateway: &Gateway, text: &str) -> String {
-    gateway.hook("c", "boss", &fastrand::u64(..).to_string(), text);
-    world.callback.text()
-}
-
 #[test]
 fn commands_answer_without_the_model_and_other_slashes_reach_it() {
     let world = World::new(json!({}));
     let gateway = world.start();
-    let help = command(&world, &gateway, " /HELP ");
+    let help = world.tell(&gateway, "boss", " /HELP ");
     ["help", "status", "reset", "stop", "model", "thinking", "queue", "whoami"]
         .iter()
         .for_each(|name| assert_has(&help, &format!("- /{name}:")));
-    assert_eq!(command(&world, &gateway, "/whoami"), "- You: hook:boss\n- Role: owner\n- Session: hook:c");
-    assert_eq!(command(&world, &gateway, "/stop"), "There is nothing to stop.");
+    assert_eq!(world.tell(&gateway, "boss", "/whoami"), "- You: hook:boss\n- Role: owner\n- Session: hook:c");
+    assert_eq!(world.tell(&gateway, "boss", "/stop"), "There is nothing to stop.");
     gateway.say("/etc/hosts is what?");
     assert_eq!(world.model.answer("A file."), ["/etc/hosts is what?"]);
     world.callback.reply();
-    assert_has(command(&world, &gateway, "/status"), "Used: 11 tokens in, 7 out");
+    assert_has(world.tell(&gateway, "boss", "/status"), "Used: 11 tokens in, 7 out");
 }
 
 #[test]
@@ -35,20 +29,20 @@ fn settings_are_checked_and_outlive_a_restart() {
         ("/thinking High", "Thinking: high"),
         ("/queue discard steer", "Queue: discard, steer"),
     ] {
-        assert_has(command(&world, &gateway, text), answer);
+        assert_has(world.tell(&gateway, "boss", text), answer);
     }
     world.settle();
     drop(gateway);
 
     let gateway = world.start();
-    assert_has(command(&world, &gateway, "/status"), "Queue: discard, steer");
+    assert_has(world.tell(&gateway, "boss", "/status"), "Queue: discard, steer");
     for (text, model, effort) in [("one", "org/big", json!("high")), ("two", "small", Value::Null)] {
         gateway.say(text);
         let call = world.model.call();
         assert_eq!((&call.http.body["model"], &call.http.body["reasoning_effort"]), (&json!(model), &effort));
         call.answer("ok");
         world.callback.reply();
-        ["/model default", "/thinking default"].into_iter().for_each(|text| _ = command(&world, &gateway, text));
+        ["/model default", "/thinking default"].into_iter().for_each(|text| _ = world.tell(&gateway, "boss", text));
     }
 }
 
@@ -61,7 +55,7 @@ fn reset_stops_the_run_and_forgets_for_good_but_keeps_the_transcript() {
     world.callback.reply();
     gateway.say("two");
     let _run = world.model.call();
-    assert_eq!(command(&world, &gateway, "/reset"), "Stopped. This is a new conversation.");
+    assert_eq!(world.tell(&gateway, "boss", "/reset"), "Stopped. This is a new conversation.");
     gateway.say("three");
     assert_eq!(world.model.answer("3"), ["three"]);
     world.callback.reply();
@@ -72,4 +66,44 @@ fn reset_stops_the_run_and_forgets_for_good_but_keeps_the_transcript() {
     gateway.say("four");
     assert_eq!(world.model.call().said(), ["three", "3", "four"]);
     assert_eq!(world.count("transcript"), 4);
+}
+
+#[test]
+fn one_table_gives_help_rights_and_the_menu() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let [owners, guests] = ["boss", "guest"].map(|sender| world.tell(&gateway, sender, "/help"));
+    for name in
+        ["new", "compact", "models", "usage", "context", "tools", "skill", "memory", "approve", "steer", "export"]
+    {
+        assert_has(&owners, &format!("- /{name}:"));
+    }
+    assert_lacks(&guests, "/approve");
+    assert_eq!(world.tell(&gateway, "member", "/approve 1"), "You may not use this command.");
+    let menu = eventually("the menu", || world.telegram.calls("setMyCommands").pop());
+    let entry = |command: &Value| {
+        format!("\n- /{}: {}", command["command"].as_str().unwrap(), command["description"].as_str().unwrap())
+    };
+    assert!(guests.ends_with(&menu["commands"].as_array().unwrap().iter().map(entry).collect::<String>()));
+}
+
+#[test]
+fn new_takes_an_alias_and_export_pages_through_everything() {
+    let world = World::new(json!({"aliases": {"Big": "test/large"}}));
+    let gateway = world.start();
+    for text in ["first", "second"] {
+        gateway.say(text);
+        world.model.answer(&format!("{text} ").repeat(2500));
+        while world.callback.reply()["metadata"]["webhook"]["final"] == false {}
+    }
+    assert_has(world.tell(&gateway, "boss", "/context"), "2 turns: ");
+    assert_has(world.tell(&gateway, "boss", "/new nonsense"), "Not changed");
+    assert_eq!(world.tell(&gateway, "boss", "/new big"), "This is a new conversation. The model is test/large.");
+    assert_has(world.tell(&gateway, "boss", "/models"), "- test/large, or big (in use)\n- test/small");
+    assert_has(world.tell(&gateway, "boss", "/context"), "0 turns: 0");
+
+    let newest = world.tell(&gateway, "boss", "/export");
+    while world.callback.reply()["metadata"]["webhook"]["final"] == false {}
+    assert_has(&newest, "**\n\nsecond\n\n**Assistant");
+    assert_has(world.tell(&gateway, "boss", newest.split('`').nth(1).unwrap()), "**\n\nfirst\n\n**Assistant");
 }

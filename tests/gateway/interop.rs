@@ -5,7 +5,10 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use crate::support::{gateway::printed, *};
+use crate::{
+    protocols,
+    support::{gateway::printed, *},
+};
 
 /// Starts one of the scripts in `tests/interop`.
 fn spawn(script: &str, arguments: &[&str]) -> Child {
@@ -56,4 +59,21 @@ fn tls_takes_only_a_trusted_certificate_for_the_right_name() {
     assert_has(ask("localhost", false).unwrap_err(), "invalid peer certificate");
     assert_has(ask("127.0.0.1", true).unwrap_err(), "not valid for name");
     server.wait().unwrap();
+}
+
+#[test]
+#[ignore = "needs TypeScript and the vendors' SDKs: run tests/interop/run"]
+fn requests_and_events_have_the_types_of_the_vendors_sdks() {
+    let check = |script: &protocols::Script, request: Value| {
+        node(
+            "types.mjs",
+            json!({"api": script.api, "request": request, "events": ([&script.calling[..], &script.answering].concat())}),
+        )
+    };
+    for script in [protocols::chat(), protocols::responses(), protocols::anthropic(), protocols::gemini()] {
+        let (.., mut request) = protocols::play(&script);
+        assert_eq!(check(&script, request.clone()), json!([]), "{}", script.api);
+        request["tools"][0]["misspelt"] = true.into();
+        assert_has(check(&script, request).to_string(), "misspelt");
+    }
 }

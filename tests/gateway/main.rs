@@ -2,15 +2,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod agents;
+mod budgets;
 mod chat;
 mod commands;
+mod compaction;
 mod control;
 mod delivery;
 mod durability;
+mod exec;
+mod failover;
+mod files;
 mod interop;
+mod mcp;
+mod memory;
 mod model;
 mod panics;
+mod protocols;
 mod queue;
 mod support;
 mod telegram;
+mod tools;
+mod web;
 mod webhook;

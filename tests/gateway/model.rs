@@ -21,7 +21,9 @@ fn stop(reason: &str) -> String {
 
 #[test]
 fn the_request_carries_the_key_a_stable_prefix_and_the_time() {
-    let world = World::new(json!({"timezone": "Asia/Shanghai", "agent": {"system_prompt": "Be brief."}}));
+    let world = World::new(
+        json!({"timezone": "Asia/Shanghai", "agent": {"system_prompt": "Be brief.", "tools": {"guest": [], "owner": []}}}),
+    );
     let gateway = world.start();
     gateway.post(
         json!({"id": "1", "chatId": "c", "sender": {"id": "s"}, "content": "hi", "timestamp": 1_798_880_400_000i64}),
@@ -119,7 +121,9 @@ fn a_retry_replaces_the_draft_and_a_failure_does_too() {
         drop(call);
         world.model.call().refuse(status, "", "no");
         if status == 503 {
-            world.model.answer(ending);
+            world.model.call().answer(ending)
+        } else {
+            world.model.call().refuse(status, "", "no")
         }
         assert_lacks(world.telegram.wait_for(100, ending).concat(), "first attempt");
     }
@@ -135,7 +139,7 @@ fn after_three_retries_the_sender_gets_one_readable_notice() {
         ("limit", 429, "retry-after: 0\r\n", 4, "limiting requests"),
         ("long wait", 429, "retry-after: 90000\r\n", 1, "limiting requests"),
         ("key", 401, "", 1, "refused the API key"),
-        ("request", 400, "", 1, "refused the request"),
+        ("request", 400, "", 2, "refused the request"),
     ] {
         gateway.say(id);
         for _ in 0..calls {

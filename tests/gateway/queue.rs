@@ -115,9 +115,9 @@ fn steer_hands_one_message_to_each_model_call_and_the_rest_follow_up() {
     let run = world.model.call();
     ["two", "three", "four"].into_iter().for_each(|text| gateway.say(text));
     until("the messages to wait", || gateway.status()["load"]["waitingTurns"] == 3);
-    run.refuse(503, "", "busy");
-    assert_eq!(world.model.answer("1+2"), ["one\n\ntwo"]);
-    assert_eq!(world.model.answer("3"), ["one\n\ntwo", "1+2", "three"]);
+    run.use_tools(&[("list_files", json!({}))]);
+    assert_eq!(world.model.answer("1+2")[3..], ["two"]);
+    assert_eq!(world.model.answer("3")[3..], ["two", "1+2", "three"]);
     assert_eq!(world.model.call().last_said(), "four");
     assert_eq!(gateway.outcome("two"), "merged");
 }

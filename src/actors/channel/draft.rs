@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     channels::{Change, Fault, FaultKind, Post},
-    markdown::{Format, Growing},
+    markdown::{Format, Growing, escape},
     message::Seq,
 };
 
@@ -19,7 +19,10 @@ pub struct Draft {
     pub turn: Seq,
     pub canvas: Canvas,
     format: Format,
+    source: String,
     text: Growing,
+    /// `text` ends in a line of progress, which `source` does not have.
+    shows_progress: bool,
     has_changed: bool,
     /// It is left as it is until the reply is finished.
     is_stalled: bool,
@@ -32,6 +35,8 @@ impl Draft {
             turn,
             canvas,
             format,
+            source: String::new(),
+            shows_progress: false,
             text: Growing::new(format),
             has_changed: false,
             is_stalled: false,
@@ -41,10 +46,24 @@ impl Draft {
 
     pub fn revise(&mut self, change: Change) {
         // After a restart the old text stays up until there is new text to take its place.
-        self.has_changed = matches!(change, Change::Append(_));
+        self.has_changed = change != Change::Restart;
+        if change == Change::Restart {
+            self.source.clear();
+        }
+        if std::mem::take(&mut self.shows_progress) || !matches!(change, Change::Append(_)) {
+            self.text = Growing::new(self.format);
+            self.text.push(&self.source);
+        }
         match change {
-            Change::Append(text) => self.text.push(&text),
-            Change::Restart => self.text = Growing::new(self.format),
+            Change::Append(text) => {
+                self.source += &text;
+                self.text.push(&text);
+            }
+            Change::Progress(doing) => {
+                self.text.push(&format!("⏳ {}…", escape(&doing)));
+                self.shows_progress = true;
+            }
+            Change::Restart => {}
         }
     }
 

@@ -102,6 +102,10 @@ impl Inbox for Intake {
         self.take(arrivals, cursor).await.map(drop)
     }
 
+    fn commands(&self) -> Vec<(&'static str, &'static str)> {
+        crate::actors::session::menu()
+    }
+
     fn connected(&self) {
         self.link.set_state(State::Connected);
     }

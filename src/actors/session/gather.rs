@@ -92,6 +92,12 @@ impl Gatherer {
         None
     }
 
+    /// Takes a turn that is part of nothing.
+    pub fn push_whole(&mut self, turn: Turn, now: Instant) {
+        self.open.push_back(Gathering { turn, window: Window::open(now, &self.settings), expects_parts: false });
+        self.open.iter_mut().for_each(|open| open.window.closes = now);
+    }
+
     pub fn pop(&mut self, now: Instant) -> Option<Gathered> {
         let turn = self.open.pop_front_if(|open| open.window.closes <= now)?.turn;
         if !turn.is_addressed() && !self.is_straggler(&turn) {
@@ -143,7 +149,7 @@ mod tests {
                     sender: Sender { id: words.contains("other").to_string(), ..Sender::default() },
                     ..Message::default()
                 };
-                let part = Turn::new(Accepted { seq, role: Role::Member, message: message.into() }, false);
+                let part = Turn::new(Accepted { seq, role: Role::Member, message: message.into(), turn: None }, false);
                 gathered.extend(gatherer.push(part, Hints { may_continue: words.contains("long"), collects }, now));
             }
             gathered.extend(std::iter::from_fn(|| gatherer.pop(now)));

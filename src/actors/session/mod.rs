@@ -15,7 +15,8 @@ use std::{
 };
 
 use actix::prelude::*;
-pub use running::{Grant, Report, TakeSteering, TurnEnded};
+pub use commands::menu;
+pub use running::{Ask, FromRun, Grant, Report};
 
 use self::{
     gather::{Gathered, Gatherer, Hints},
@@ -28,10 +29,10 @@ use super::{
     supervisor::{Retire, SupervisorActor},
 };
 use crate::{
-    agent::History,
+    agent::Requester,
     config::{Mode, Policy, Thinking},
-    message::{Destination, Outcome, Seq, SessionKey},
-    store::{Accepted, Overrides, SessionState, Settlement, Usage},
+    message::{Destination, Outcome, Seq, SessionKey, Task},
+    store::{self, Accepted, Memo, Overrides, SessionState, Settlement},
 };
 
 /// A session that has had nothing to do for this long leaves memory. Loading it again takes one query.
@@ -50,8 +51,8 @@ pub struct SessionActor {
     place: Place,
     supervisor: Addr<SupervisorActor>,
     overrides: Overrides,
-    usage: Usage,
-    history: History,
+    memo: Memo,
+    context: store::Context,
     /// The newest message that this session knows of.
     seen: Seq,
     /// Messages before this one were taken by an earlier run of the session, and are not refused now.
@@ -82,8 +83,8 @@ impl SessionActor {
             place,
             supervisor,
             overrides: Overrides::default(),
-            usage: Usage::default(),
-            history: History::default(),
+            memo: Memo::default(),
+            context: store::Context::default(),
             seen: 0,
             first_fresh,
             half_sent: None,
@@ -98,10 +99,17 @@ impl SessionActor {
     }
 
     fn restore(&mut self, state: SessionState, ctx: &mut Context<Self>) {
-        self.history = History::new(state.history, History::budget(&self.place.services.config.agent));
-        (self.overrides, self.usage, self.half_sent, self.seen) =
-            (state.overrides, state.usage, state.half_sent, state.up_to);
-        for accepted in state.open {
+        (self.overrides, self.memo, self.context) = (state.overrides, state.memo, state.context);
+        (self.half_sent, self.seen) = (state.half_sent, state.up_to);
+        // A turn that had written some of its steps carries on with the same messages.
+        let (under_way, open): (Vec<_>, Vec<_>) = state.open.into_iter().partition(|accepted| accepted.turn.is_some());
+        self.gathered.extend(under_way.into_iter().map(|accepted| Turn::new(accepted, true)).reduce(
+            |mut turn, next| {
+                turn.absorb(next);
+                turn
+            },
+        ));
+        for accepted in open {
             let is_promised = accepted.seq < self.first_fresh;
             self.take_in(accepted, is_promised, ctx);
         }
@@ -111,7 +119,10 @@ impl SessionActor {
     fn take_in(&mut self, accepted: Accepted, is_promised: bool, ctx: &mut Context<Self>) {
         tracing::debug!(session = %self.place.key, id = accepted.message.id, "a message arrived");
         if let Some(command) = commands::parse(&accepted.message) {
-            return self.run_command(command, accepted, ctx);
+            return self.run_command(command, Turn::new(accepted, is_promised), ctx);
+        }
+        if accepted.message.task.is_some() {
+            return self.gatherer.push_whole(Turn::new(accepted, true), Instant::now());
         }
         let capabilities = &self.place.link.capabilities;
         // Apps cut a paste at a space or a line break somewhat before the limit.
@@ -151,13 +162,15 @@ impl SessionActor {
     }
 
     /// Stores a settlement, then calls `then`. If it cannot be stored, the session is rebuilt from what was.
-    fn commit(&mut self, settlement: Settlement, ctx: &mut Context<Self>, then: fn(&mut Self)) {
+    fn commit(&mut self, settlement: Settlement, ctx: &mut Context<Self>, then: impl FnOnce(&mut Self) + 'static) {
         self.was_active = true;
-        self.usage += settlement.usage;
-        if settlement.reset {
-            self.history.clear();
+        if let Some((from, summary)) = &settlement.context_from {
+            self.context.lines.retain(|line| line.turn >= *from);
+            self.context.summary.clone_from(summary);
         }
-        self.history.extend(settlement.transcript.iter().cloned());
+        self.context.lines.extend(settlement.transcript.iter().cloned());
+        settlement.hidden.inspect(|hidden| self.context.lines.retain(|line| line.turn != *hidden));
+        settlement.memo.as_ref().inspect(|memo| self.memo.clone_from(memo));
         let stored = self.place.services.store.settle(self.place.to.clone(), settlement);
         ctx.spawn(
             stored.into_actor(self).map(move |stored, this, ctx| if stored.is_ok() { then(this) } else { ctx.stop() }),
@@ -176,14 +189,15 @@ impl SessionActor {
     }
 
     /// A choice whose provider has left the configuration gives way to the default.
-    fn model(&self) -> String {
-        let config = &self.place.services.config;
-        let chosen = self.overrides.model.as_deref().and_then(|model| config.resolve_model(model).ok());
-        chosen.unwrap_or_else(|| config.agent.model.clone())
+    fn model(&self, by: &Requester) -> String {
+        let chosen =
+            self.overrides.model.as_deref().and_then(|model| self.place.services.config.models.resolve(model).ok());
+        let for_chore = by.agent.chore_model.clone().filter(|_| matches!(by.message.task, Some(Task::For(_))));
+        chosen.or(for_chore).unwrap_or_else(|| by.agent.model.clone())
     }
 
-    fn thinking(&self) -> Thinking {
-        self.overrides.thinking.unwrap_or(self.place.services.config.agent.thinking)
+    fn thinking(&self, by: &Requester) -> Thinking {
+        self.overrides.thinking.unwrap_or(by.agent.thinking)
     }
 
     fn policy(&self) -> Policy {
@@ -200,7 +214,7 @@ impl Actor for SessionActor {
 
     fn started(&mut self, ctx: &mut Context<Self>) {
         let Place { key, services, .. } = &self.place;
-        let load = services.store.load_session(key.clone(), History::budget(&services.config.agent));
+        let load = services.store.load_session(key.clone(), services.runtime.most_context());
         ctx.wait(load.into_actor(self).map(|state, this, ctx| match state {
             Ok(state) => this.restore(state, ctx),
             Err(_) => ctx.stop(),

@@ -10,6 +10,7 @@ use crate::{
         notices,
         supervisor::{Bid, Offer, Recount, Refusal, Verdict},
     },
+    agent::Job,
     config::Policy,
     message::Outcome,
     store::{Outgoing, Settlement},
@@ -29,6 +30,7 @@ impl SessionActor {
     pub(super) fn offer_next(&mut self, ctx: &mut Context<Self>) {
         let Some(turn) = self.gathered.pop_front() else { return };
         let policy = match self.policy() {
+            _ if turn.is_steering || turn.job == Job::Compact => Policy::Enqueue,
             Policy::Interrupt if !self.queued().all(|ahead| ahead.may_be_stopped_by(turn.first())) => Policy::Enqueue,
             policy => policy,
         };
@@ -52,7 +54,10 @@ impl SessionActor {
             (Verdict::Interrupt, _) => {
                 let mut cancelled = self.cancel_queued(|_| true);
                 // What was interrupted is usually what the new message corrects, so the model still reads it.
-                cancelled.settlement.transcript = cancelled.turns.iter().map(Turn::line).collect();
+                let is_unwritten = |turn: &&Turn| {
+                    turn.job != Job::Compact && self.context.lines.iter().all(|line| line.turn != turn.id())
+                };
+                cancelled.settlement.transcript = cancelled.turns.iter().filter(is_unwritten).map(Turn::line).collect();
                 self.waiting.push_back(turn);
                 self.commit_cancelled(cancelled, "a newer message interrupted it", ctx);
             }
@@ -108,11 +113,15 @@ impl SessionActor {
         let Cancelled { turns, had_slot, mut settlement } = cancelled;
         // Only the oldest turn can have begun to answer, whether in this process or in the last one.
         settlement.withdrawn = turns.first().map(Turn::id);
+        settlement.withdrawn.inspect(|_| self.recount());
         settlement
             .outcomes
             .extend(turns.into_iter().flat_map(|turn| turn.settle(Outcome::Cancelled, Some(why.into()))));
-        self.recount();
-        self.commit(settlement, ctx, if had_slot { Self::release_slot } else { |_| () });
+        self.commit(settlement, ctx, move |this| {
+            if had_slot {
+                this.release_slot();
+            }
+        });
     }
 
     pub(super) fn recount(&self) {

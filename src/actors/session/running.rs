@@ -1,6 +1,9 @@
-//! Starts a turn's run, and commits how it ended.
+//! Starts a turn's run, serves it while it runs, and commits how it ended.
+
+use std::sync::Arc;
 
 use actix::prelude::*;
+use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{SessionActor, turn::Turn};
@@ -8,19 +11,23 @@ use crate::{
     actors::{
         notices, one_way,
         run::{Assignment, RunActor},
-        supervisor::Release,
+        supervisor::{Park, Release},
     },
-    agent::{ModelError, Request},
+    agent::{self, Answer, Job, ModelError, Request, Requester, TurnError},
     channels::Streaming,
     config::Mode,
-    message::{self, Outcome, Seq},
-    store::{Line, Outgoing, Purpose, Settlement, Speaker, Usage},
+    message::{Outcome, Seq, text::excerpt},
+    store::{Line, Memo, Outgoing, Purpose, Settlement, Speaker},
 };
+
+/// Of a message, this much goes into its sender's memory. A shorter one than the least is only a nod.
+const REMEMBERED_CHARS: std::ops::Range<usize> = 4..1000;
 
 pub struct Running {
     pub turn: Turn,
-    /// What the model was given, which is what the transcript will keep.
-    input: Vec<Line>,
+    by: Requester,
+    /// The run has given up its slot, and is told here when it has one again.
+    unparked: Option<oneshot::Sender<()>>,
     /// Stops the run and its stream, also when the session itself dies.
     _cancel: DropGuard,
 }
@@ -28,105 +35,178 @@ pub struct Running {
 /// The supervisor has given this session a slot.
 pub struct Grant;
 
-/// A run asks for the next waiting message, in `steer` mode.
-#[derive(Message)]
-#[rtype(result = "Option<Line>")]
-pub struct TakeSteering(pub Seq);
+/// What the run of a turn asks of its session. One that is no longer running is ignored.
+pub struct FromRun(pub Seq, pub Ask);
 
-pub struct TurnEnded {
-    pub turn: Seq,
-    pub report: Report,
-    pub usage: Usage,
+pub enum Ask {
+    /// Add these to the transcript, and answer once they are on disk.
+    Record(Vec<Line>, oneshot::Sender<()>),
+    Compacted(Seq, Option<Arc<str>>),
+    Steering(oneshot::Sender<Line>),
+    Park,
+    Unpark(oneshot::Sender<()>),
+    End(Report),
 }
 
 #[derive(Default)]
 pub enum Report {
-    /// `unsent` is what the chat has yet to be sent of `text`.
+    /// `unsent` is what the chat has yet to be sent of the reply.
     Answered {
-        text: String,
+        answer: Answer,
         unsent: String,
+        is_silent: bool,
     },
-    Failed(ModelError),
+    Failed(TurnError),
     #[default]
     Crashed,
 }
 
-one_way!(Grant, TurnEnded);
+one_way!(Grant, FromRun);
 
 impl SessionActor {
     pub(super) fn start_run(&mut self, turn: Turn, ctx: &mut Context<Self>) {
-        let (input, cancel) = (vec![turn.line()], CancellationToken::new());
-        let (model, thinking, history) = (self.model(), self.thinking(), self.history.lines().to_vec());
-        let may_have_draft =
-            turn.id() < self.first_fresh && self.place.link.capabilities.streaming != Streaming::Blocks;
+        let (id, by, cancel) = (turn.id(), turn.requester(&self.place), CancellationToken::new());
+        let steps = || self.context.lines.iter().filter(|line| line.turn == id);
+        let may_have_draft = id < self.first_fresh && self.place.link.capabilities.streaming != Streaming::Blocks;
+        let said = steps().filter(|line| line.speaker == Speaker::Assistant && !line.text.is_empty());
         let assignment = Assignment {
             place: self.place.clone(),
             session: ctx.address(),
-            turn: turn.id(),
+            turn: id,
             reply_to: turn.first().message.id.clone(),
-            is_half_sent: self.half_sent == Some(turn.id()) || may_have_draft,
-            is_steerable: self.mode() == Mode::Steer,
+            is_half_sent: self.half_sent == Some(id) || may_have_draft,
+            said: said.map(|line| format!("{}\n\n", line.text)).collect(),
             cancel: cancel.clone(),
         };
-        RunActor::launch(assignment, Request { model, thinking, history, input: input.clone() });
-        self.running = Some(Running { turn, input, _cancel: cancel.drop_guard() });
+        let request = Request {
+            model: self.model(&by),
+            thinking: self.thinking(&by),
+            by: by.clone(),
+            turn: id,
+            job: turn.job.clone(),
+            context: self.context.clone(),
+            input: steps().next().is_none().then(|| turn.line()),
+            images: turn.messages().iter().filter_map(|accepted| agent::image(&accepted.message)).collect(),
+        };
+        RunActor::launch(assignment, request);
+        self.running = Some(Running { turn, by, unparked: None, _cancel: cancel.drop_guard() });
     }
 
     /// Comes after the turn's commit, so that the next turn's output follows this one's.
     pub(super) fn release_slot(&mut self) {
         self.supervisor.do_send(Release(self.place.key.clone(), self.turn_count()));
     }
+
+    /// Only the sender's own messages join a run, since it has their rights and their memory.
+    fn take_steering(&mut self) -> Option<Line> {
+        let (steers, running) = (self.mode() == Mode::Steer, self.running.as_mut()?);
+        let fits = |next: &Turn| next.requester(&self.place).is_like(&running.by) && running.turn.has_room_for(next);
+        let is_due = |(place, next): (usize, &Turn)| {
+            (next.is_steering || (steers && place == 0)) && !next.is_followup && fits(next)
+        };
+        let next = self.waiting.remove(self.waiting.iter().enumerate().position(is_due)?)?;
+        let line = next.line();
+        running.turn.absorb(next);
+        self.recount();
+        Some(line)
+    }
+
+    fn end(&mut self, report: Report, ctx: &mut Context<Self>) {
+        let Some(Running { turn, by, .. }) = self.running.take() else { return };
+        self.waiting.iter_mut().for_each(|waiting| waiting.is_followup = true);
+        let (mut settlement, mut memo) = (Settlement::default(), self.memo.clone());
+        let (outcome, detail, text) = match report {
+            Report::Answered { answer, mut unsent, is_silent } => {
+                if turn.job != Job::Compact && !is_silent {
+                    let is_news = answer.fallback != memo.fallback && by.agent.announce_fallback;
+                    unsent.extend(answer.fallback.as_deref().filter(|_| is_news).map(notices::fallback));
+                    (memo.fallback, settlement.said) = (answer.fallback, said(&turn, &by));
+                }
+                settlement.transcript = answer.lines;
+                (if is_silent { Outcome::Silent } else { Outcome::Answered }, None, unsent)
+            }
+            Report::Failed(error) => {
+                // Its own words may be what the provider cannot take, and they must not fail the next turn too.
+                let is_poison =
+                    matches!(error, TurnError::Model(ModelError::Rejected(_) | ModelError::ContextOverflow(_)));
+                settlement.hidden = is_poison.then_some(turn.id());
+                let (outcome, text) = self.explain(&error, &by, &mut memo);
+                (outcome, Some(error.to_string()), text)
+            }
+            Report::Crashed => (Outcome::Failed, Some("its run panicked".into()), notices::CRASHED.into()),
+        };
+        tracing::debug!(session = %self.place.key, ?outcome, "a turn ended");
+        settlement.memo = (memo != self.memo).then_some(memo);
+        // Even with no text it is sent, to take down the draft.
+        settlement.outgoing =
+            Some(Outgoing { text, purpose: Purpose::Reply, turn: Some(turn.id()), reply_to: turn.message_ids() });
+        settlement.outcomes = turn.settle(outcome, detail).collect();
+        self.commit(settlement, ctx, |this| {
+            this.release_slot();
+            this.place.services.runtime.refresh_memory();
+        });
+    }
+
+    /// A spent budget is told once a day.
+    fn explain(&self, error: &TurnError, by: &Requester, memo: &mut Memo) -> (Outcome, String) {
+        match error {
+            TurnError::PersonBudget | TurnError::GatewayBudget => {
+                let notice = Some((self.place.services.runtime.today(), by.person()));
+                let is_news = std::mem::replace(&mut memo.budget_notice, notice.clone()) != notice;
+                (Outcome::Refused, if is_news { notices::failure(error) } else { String::new() })
+            }
+            TurnError::NoSuchSkill | TurnError::Model(ModelError::ContextOverflow(_)) => {
+                (Outcome::Refused, notices::failure(error))
+            }
+            _ => (Outcome::Failed, notices::failure(error)),
+        }
+    }
+}
+
+/// What a turn adds to its sender's memory.
+fn said(turn: &Turn, by: &Requester) -> Option<(String, String)> {
+    let typed = turn.messages().iter().filter(|accepted| accepted.message.task.is_none());
+    let words = typed.map(|accepted| accepted.message.content.as_str()).collect::<Vec<_>>().join("\n");
+    let is_worth_it = by.may_use("memory_search") && words.chars().nth(REMEMBERED_CHARS.start).is_some();
+    is_worth_it.then(|| (by.person(), excerpt(&words, REMEMBERED_CHARS.end).into()))
 }
 
 impl Handler<Grant> for SessionActor {
     type Result = ();
 
     fn handle(&mut self, _: Grant, ctx: &mut Context<Self>) {
-        match self.waiting.pop_front() {
-            Some(turn) => self.start_run(turn, ctx),
-            None => self.release_slot(),
+        if let Some(running) = &mut self.running {
+            running.unparked.take().map(|run| run.send(()));
+        } else if let Some(turn) = self.waiting.pop_front() {
+            self.start_run(turn, ctx);
+        } else {
+            self.release_slot();
         }
     }
 }
 
-impl Handler<TakeSteering> for SessionActor {
-    type Result = Option<Line>;
-
-    fn handle(&mut self, TakeSteering(turn): TakeSteering, _: &mut Context<Self>) -> Option<Line> {
-        let running = self.running.as_mut().filter(|running| running.turn.id() == turn)?;
-        let next = self.waiting.pop_front_if(|next| !next.is_followup && running.turn.has_room_for(next))?;
-        let line = next.line();
-        running.input.push(line.clone());
-        running.turn.absorb(next);
-        self.recount();
-        Some(line)
-    }
-}
-
-impl Handler<TurnEnded> for SessionActor {
+impl Handler<FromRun> for SessionActor {
     type Result = ();
 
-    fn handle(&mut self, TurnEnded { turn: id, report, usage }: TurnEnded, ctx: &mut Context<Self>) {
-        let Some(Running { turn, mut input, .. }) = self.running.take_if(|running| running.turn.id() == id) else {
-            return;
-        };
-        self.waiting.iter_mut().for_each(|waiting| waiting.is_followup = true);
-        // A failed turn stays out of the transcript, in case its own words are what the provider cannot take.
-        let (outcome, detail, text, transcript) = match report {
-            Report::Answered { text, unsent } => {
-                input.push(Line { speaker: Speaker::Assistant, text: text.into(), at: message::now() });
-                (Outcome::Answered, None, unsent, input)
+    fn handle(&mut self, FromRun(turn, ask): FromRun, ctx: &mut Context<Self>) {
+        let Some(running) = self.running.as_mut().filter(|running| running.turn.id() == turn) else { return };
+        match ask {
+            Ask::Record(transcript, done) => {
+                let under_way = running.turn.messages().iter().map(|accepted| accepted.seq).collect();
+                self.commit(Settlement { transcript, under_way, ..Settlement::default() }, ctx, move |_| {
+                    _ = done.send(())
+                });
             }
-            Report::Failed(error) => (Outcome::Failed, Some(error.to_string()), notices::failure(&error), Vec::new()),
-            Report::Crashed => (Outcome::Failed, Some("its run panicked".into()), notices::CRASHED.into(), Vec::new()),
-        };
-        tracing::debug!(session = %self.place.key, ?outcome, "a turn ended");
-        let outgoing = Some(Outgoing { text, purpose: Purpose::Reply, turn: Some(id), reply_to: turn.message_ids() });
-        let outcomes = turn.settle(outcome, detail).collect();
-        self.commit(
-            Settlement { outcomes, transcript, usage, outgoing, ..Settlement::default() },
-            ctx,
-            Self::release_slot,
-        );
+            Ask::Compacted(from, summary) => {
+                self.commit(Settlement { context_from: Some((from, summary)), ..Settlement::default() }, ctx, |_| ())
+            }
+            Ask::Steering(answer) => _ = self.take_steering().map(|line| answer.send(line)),
+            Ask::Park => self.supervisor.do_send(Park(self.place.key.clone())),
+            Ask::Unpark(run) => {
+                running.unparked = Some(run);
+                self.release_slot();
+            }
+            Ask::End(report) => self.end(report, ctx),
+        }
     }
 }

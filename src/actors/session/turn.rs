@@ -1,8 +1,9 @@
 //! The messages that one run answers.
 
+use super::Place;
 use crate::{
-    agent,
-    message::{Outcome, Role, Seq},
+    agent::{self, Job, Requester},
+    message::{Message, Outcome, Role, Seq},
     store::{Accepted, Line, Settled, Speaker},
 };
 
@@ -18,11 +19,35 @@ pub struct Turn {
     pub is_promised: bool,
     /// It was still waiting when a run ended, so it will not be steered into another.
     pub is_followup: bool,
+    /// It joins the running turn whatever the session's mode.
+    pub is_steering: bool,
+    pub job: Job,
 }
 
 impl Turn {
     pub fn new(first: Accepted, is_promised: bool) -> Self {
-        Self { chars: first.message.content.chars().count(), messages: vec![first], is_promised, is_followup: false }
+        let chars = first.message.content.chars().count();
+        Self { chars, messages: vec![first], is_promised, is_followup: false, is_steering: false, job: Job::Answer }
+    }
+
+    /// A command that is work for the model, which reads `content` in its place.
+    pub fn of_command(command: &Accepted, content: &str, job: Job) -> Self {
+        let message = Message { content: content.into(), ..Message::clone(&command.message) }.into();
+        Self { job, ..Self::new(Accepted { message, ..command.clone() }, false) }
+    }
+
+    /// A turn has the rights of its least trusted sender, and in a group at most a member's.
+    pub fn requester(&self, place: &Place) -> Requester {
+        let Accepted { role, message, .. } =
+            self.messages.iter().min_by_key(|accepted| accepted.role).unwrap_or(self.first());
+        let in_group = self.messages.iter().any(|accepted| accepted.message.origin().group.is_some());
+        Requester {
+            agent: place.services.config.agents.for_message(message.origin()).clone(),
+            session: place.key.clone(),
+            message: message.clone(),
+            role: if in_group { Role::Member.min(*role) } else { *role },
+            is_private: !in_group && self.messages.iter().all(|other| other.message.sender.id == message.sender.id),
+        }
     }
 
     pub fn first(&self) -> &Accepted {
@@ -38,7 +63,10 @@ impl Turn {
     }
 
     pub fn has_room_for(&self, other: &Self) -> bool {
-        self.messages.len() + other.messages.len() <= MAX_MESSAGES && self.chars + other.chars <= MAX_CHARS
+        other.job == Job::Answer
+            && self.job != Job::Compact
+            && self.messages.len() + other.messages.len() <= MAX_MESSAGES
+            && self.chars + other.chars <= MAX_CHARS
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -63,7 +91,7 @@ impl Turn {
     /// The turn as the model reads it and the transcript keeps it.
     pub fn line(&self) -> Line {
         let texts: Vec<_> = self.messages.iter().map(|accepted| agent::user_text(&accepted.message)).collect();
-        Line { speaker: Speaker::User, text: texts.join("\n\n").into(), at: self.first().message.timestamp }
+        Line { at: self.first().message.timestamp, ..Line::new(self.id(), Speaker::User, texts.join("\n\n"), None) }
     }
 
     /// Gives every message its outcome. Of an answered turn's, all but the first were merged into it.

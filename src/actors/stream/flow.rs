@@ -7,7 +7,6 @@ use std::{
 
 use crate::{
     actors::notices,
-    agent::Answer,
     channels::{Change, Streaming},
     config::StreamingSettings,
     markdown::{self, Break},
@@ -28,12 +27,15 @@ pub enum Output {
 pub struct Flow {
     streaming: Streaming,
     settings: StreamingSettings,
-    unsent: String,
+    /// The whole reply so far.
+    text: String,
+    /// Where the present attempt begins, and where what has not been passed on does.
+    sealed: usize,
+    sent: usize,
     unsent_chars: usize,
-    /// Text has come since `unsent` was last looked at.
+    /// Text has come since the unsent part was last looked at.
     has_grown: bool,
-    /// The chat has been given some of this attempt.
-    has_sent: bool,
+    progress: Option<String>,
     /// The chat shows some of an attempt that failed.
     is_broken: bool,
     not_before: Instant,
@@ -42,14 +44,17 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(streaming: Streaming, settings: StreamingSettings, is_broken: bool, now: Instant) -> Self {
+    /// `said` is the text of the steps that were taken before a restart.
+    pub fn new(streaming: Streaming, settings: StreamingSettings, is_broken: bool, said: &str, now: Instant) -> Self {
         Self {
             streaming,
             settings,
-            unsent: String::new(),
+            text: said.into(),
+            sealed: said.len(),
+            sent: if streaming == Streaming::Blocks { said.len() } else { 0 },
             unsent_chars: 0,
             has_grown: false,
-            has_sent: false,
+            progress: None,
             is_broken,
             not_before: if streaming == Streaming::Tokens { now } else { now + settings.delay.0 },
             gathering_until: now,
@@ -57,43 +62,68 @@ impl Flow {
         }
     }
 
+    fn unsent(&self) -> &str {
+        self.text.get(self.sent..).unwrap_or_default()
+    }
+
     pub fn write(&mut self, change: Change) {
         match change {
-            _ if self.streaming == Streaming::Whole => {}
             Change::Append(text) => {
                 self.unsent_chars += text.chars().count();
-                self.unsent += &text;
-                self.has_grown = true;
+                self.text += &text;
+                (self.has_grown, self.progress) = (true, None);
             }
             Change::Restart => {
-                (self.unsent, self.unsent_chars, self.has_grown) = Default::default();
-                self.is_broken |= take(&mut self.has_sent);
+                self.text.truncate(self.sealed);
+                if self.sent > self.sealed {
+                    // A draft is written again from its beginning; blocks cannot be.
+                    (self.is_broken, self.sent) =
+                        (true, if self.streaming == Streaming::Blocks { self.sealed } else { 0 });
+                }
+                (self.unsent_chars, self.has_grown) = (self.unsent().chars().count(), false);
             }
+            Change::Progress(doing) => self.progress = Some(doing).filter(|_| self.streaming != Streaming::Blocks),
         }
+    }
+
+    /// Keeps the text so far for good. Where replies go as blocks, it goes now.
+    pub fn seal(&mut self) -> Option<Output> {
+        while !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+        self.sealed = self.text.len();
+        let is_block = self.streaming == Streaming::Blocks && !self.unsent().trim().is_empty();
+        is_block.then(|| Output::Block(self.take_block(self.unsent().len())))
     }
 
     /// When `next` may have something, if nothing more is written.
     pub fn due(&self) -> Option<Instant> {
         let is_enough =
-            self.has_sent || self.streaming == Streaming::Tokens || self.unsent_chars >= self.settings.min_chars;
+            self.sent > 0 || self.streaming == Streaming::Tokens || self.unsent_chars >= self.settings.min_chars;
         let gathering_until = if self.is_oversized() { self.not_before } else { self.gathering_until };
-        (self.has_grown && is_enough).then(|| self.not_before.max(gathering_until))
+        let has_news = (self.has_grown && is_enough) || self.progress.is_some();
+        (has_news && self.streaming != Streaming::Whole).then(|| self.not_before.max(gathering_until))
     }
 
     pub fn next(&mut self, now: Instant) -> Option<Output> {
-        if self.streaming != Streaming::Blocks && take(&mut self.is_broken) {
+        if matches!(self.streaming, Streaming::Edits | Streaming::Tokens) && take(&mut self.is_broken) {
             return Some(Output::Change(Change::Restart));
         }
         self.due().filter(|due| *due <= now)?;
         self.has_grown = false;
-        if self.streaming != Streaming::Tokens {
+        let output = match self.streaming {
+            Streaming::Blocks => self.cut_block(now).map(Output::Block),
+            _ if self.unsent().is_empty() => self.progress.take().map(Change::Progress).map(Output::Change),
+            _ => {
+                let text = self.unsent().into();
+                (self.sent, self.unsent_chars) = (self.text.len(), 0);
+                Some(Output::Change(Change::Append(text)))
+            }
+        };
+        if self.streaming != Streaming::Tokens && self.progress.is_none() {
             self.not_before = now + TICK;
         }
-        if self.streaming == Streaming::Blocks {
-            return self.cut_block(now).map(Output::Block);
-        }
-        (self.has_sent, self.unsent_chars) = (true, 0);
-        Some(Output::Change(Change::Append(take(&mut self.unsent))))
+        output
     }
 
     fn is_oversized(&self) -> bool {
@@ -102,26 +132,35 @@ impl Flow {
 
     fn cut_block(&mut self, now: Instant) -> Option<String> {
         let cut_at = |kind| {
-            let (block, _) = self.unsent.split_at_checked(markdown::last_break(&self.unsent, kind)?)?;
+            let (block, _) = self.unsent().split_at_checked(markdown::last_break(self.unsent(), kind)?)?;
             (block.trim().chars().count() >= self.settings.min_chars).then_some(block.len())
         };
         let cut = cut_at(self.settings.break_at).or_else(|| self.is_oversized().then(|| cut_at(Break::Sentence))?)?;
-        let block: String = self.unsent.drain(..cut).collect();
-        self.unsent_chars -= block.chars().count();
-        (self.has_sent, self.gathering_until) = (true, now + self.gap);
+        self.gathering_until = now + self.gap;
         self.gap = (self.gap * 2).min(FIRST_GAP * 16);
-        Some(self.marked(block.trim_end()))
+        Some(self.take_block(cut))
     }
 
-    /// The turn's last outbox entry: the whole answer, less the blocks that have gone already.
-    pub fn finish(&mut self, answer: &Answer) -> String {
-        let unsent = take(&mut self.unsent);
-        let text = self.marked(if self.streaming == Streaming::Blocks { unsent.trim_end() } else { &answer.text });
-        if answer.is_cut_off { text + "\n\n" + notices::CUT_OFF } else { text }
+    fn take_block(&mut self, length: usize) -> String {
+        let mark = if take(&mut self.is_broken) { format!("{}\n\n", notices::STARTING_AGAIN) } else { String::new() };
+        let block = mark + self.unsent().split_at(length).0.trim_end();
+        self.sent += length;
+        self.unsent_chars = self.unsent().chars().count();
+        block
     }
 
-    fn marked(&mut self, text: &str) -> String {
-        if take(&mut self.is_broken) { format!("{}\n\n{text}", notices::STARTING_AGAIN) } else { text.into() }
+    pub fn is_silent(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    /// The turn's last outbox entry: the whole reply, less the blocks that have gone already.
+    pub fn finish(&mut self, is_cut_off: bool) -> String {
+        let text = if self.streaming == Streaming::Blocks {
+            self.take_block(self.unsent().len())
+        } else {
+            self.text.trim_end().into()
+        };
+        if is_cut_off { text + "\n\n" + notices::CUT_OFF } else { text }
     }
 }
 
@@ -132,18 +171,16 @@ mod tests {
     /// Writes one change every `step_ms`, and returns each output with its time, then the last entry.
     fn play(streaming: Streaming, step_ms: u64, changes: &[Change]) -> (Vec<(u64, Output)>, String) {
         let start = Instant::now();
-        let (mut flow, mut text, mut outputs) =
-            (Flow::new(streaming, Default::default(), false, start), String::new(), vec![]);
+        let (mut flow, mut outputs) = (Flow::new(streaming, Default::default(), false, "", start), vec![]);
         for (change, ms) in changes.iter().zip((0..).map(|step| step * step_ms)) {
-            match change {
-                Change::Append(more) => text += more,
-                Change::Restart => text.clear(),
+            if matches!(change, Change::Progress(_)) {
+                outputs.extend(flow.seal().map(|output| (ms, output)));
             }
             flow.write(change.clone());
             outputs
                 .extend(std::iter::from_fn(|| flow.next(start + Duration::from_millis(ms))).map(|output| (ms, output)));
         }
-        (outputs, flow.finish(&Answer { text: text.trim().into(), is_cut_off: false }))
+        (outputs, flow.finish(false))
     }
 
     fn append(text: &str) -> Change {
@@ -185,6 +222,21 @@ mod tests {
         let (outputs, last) = play(Streaming::Edits, 300, &[twenty.clone(), twenty, Change::Restart, append("Anew.")]);
         assert_eq!(outputs, [(300, Output::Change(append(&"x".repeat(40)))), (600, Output::Change(Change::Restart))]);
         assert_eq!(last, "Anew.");
+    }
+
+    #[test]
+    fn a_steps_text_outlives_a_failure_of_the_next() {
+        let progress = Change::Progress("Using weather".into());
+        let changes =
+            [append(""), append("Checking."), progress.clone(), append("Rain"), Change::Restart, append("Sun.")];
+        let (outputs, last) = play(Streaming::Edits, 300, &changes);
+        let expected = [append("Checking.\n\n"), progress, append("Rain"), Change::Restart].map(Output::Change);
+        assert_eq!(outputs.into_iter().map(|(_, output)| output).collect::<Vec<_>>(), expected);
+        assert_eq!(last, "Checking.\n\nSun.");
+        assert_eq!(
+            play(Streaming::Blocks, 300, &changes),
+            (vec![(600, Output::Block("Checking.".into()))], "Sun.".into())
+        );
     }
 
     #[test]

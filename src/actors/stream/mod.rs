@@ -14,7 +14,7 @@ use super::{
     session::Report,
 };
 use crate::{
-    agent::{Answer, ModelError},
+    agent::{Answer, TurnError},
     channels::Change,
     store::{Outgoing, Purpose},
 };
@@ -28,15 +28,22 @@ pub struct StreamActor {
 
 pub struct Write(pub Change);
 
-pub struct Finish(pub Result<Answer, ModelError>, pub Ending);
+/// A step of the turn is over, and its text stays whatever comes next.
+pub struct Seal;
 
-one_way!(Write, Finish);
+pub struct Finish(pub Result<Answer, TurnError>, pub Ending);
+
+one_way!(Write, Seal, Finish);
 
 impl StreamActor {
     pub fn new(assignment: Arc<Assignment>) -> Self {
         let (streaming, settings) =
             (assignment.place.link.capabilities.streaming, assignment.place.services.config.streaming);
-        Self { flow: Flow::new(streaming, settings, assignment.is_half_sent, Instant::now()), assignment, timer: None }
+        Self {
+            flow: Flow::new(streaming, settings, assignment.is_half_sent, &assignment.said, Instant::now()),
+            assignment,
+            timer: None,
+        }
     }
 
     fn advance(&mut self, ctx: &mut Context<Self>) {
@@ -84,12 +91,26 @@ impl Handler<Write> for StreamActor {
     }
 }
 
+impl Handler<Seal> for StreamActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Seal, _: &mut Context<Self>) {
+        if let Some(block) = self.flow.seal() {
+            self.send(block);
+        }
+    }
+}
+
 impl Handler<Finish> for StreamActor {
     type Result = ();
 
     fn handle(&mut self, Finish(result, mut ending): Finish, ctx: &mut Context<Self>) {
         ending.report = match result {
-            Ok(answer) => Report::Answered { unsent: self.flow.finish(&answer), text: answer.text },
+            Ok(answer) => Report::Answered {
+                is_silent: self.flow.is_silent(),
+                unsent: self.flow.finish(answer.is_cut_off),
+                answer,
+            },
             Err(error) => Report::Failed(error),
         };
         ctx.stop();

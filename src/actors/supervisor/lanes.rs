@@ -39,11 +39,19 @@ pub enum Refusal {
     Overloaded,
 }
 
-/// A session that holds a run slot or is in line for one.
+/// A session that has turns.
 #[derive(Debug)]
 struct Lane {
     turns: usize,
-    has_slot: bool,
+    slot: Slot,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Slot {
+    Held,
+    InLine,
+    /// Its turn is waiting for a person, and needs none meanwhile.
+    Parked,
 }
 
 #[derive(Debug)]
@@ -52,15 +60,16 @@ pub struct Lanes {
     lanes: HashMap<SessionKey, Lane>,
     line: VecDeque<SessionKey>,
     turns: usize,
+    running: usize,
 }
 
 impl Lanes {
     pub fn new(settings: QueueSettings) -> Self {
-        Self { settings, lanes: HashMap::new(), line: VecDeque::new(), turns: 0 }
+        Self { settings, lanes: HashMap::new(), line: VecDeque::new(), turns: 0, running: 0 }
     }
 
     pub fn running(&self) -> usize {
-        self.lanes.len() - self.line.len()
+        self.running
     }
 
     pub fn waiting(&self) -> usize {
@@ -107,7 +116,9 @@ impl Lanes {
 
     fn hold(&mut self, session: &SessionKey, turns: usize, has_slot: bool) {
         if turns > 0 && !self.contains(session) {
-            self.lanes.insert(session.clone(), Lane { turns: 0, has_slot });
+            self.lanes
+                .insert(session.clone(), Lane { turns: 0, slot: if has_slot { Slot::Held } else { Slot::InLine } });
+            self.running += usize::from(has_slot);
             self.line.extend((!has_slot).then(|| session.clone()));
         }
         self.recount(session, turns);
@@ -124,17 +135,27 @@ impl Lanes {
     pub fn release(&mut self, session: &SessionKey, turns_left: usize) {
         if let Some(lane) = self.lanes.remove(session) {
             self.turns -= lane.turns;
-            if !lane.has_slot {
+            self.running -= usize::from(lane.slot == Slot::Held);
+            if lane.slot == Slot::InLine {
                 self.line.retain(|other| other != session);
             }
         }
         self.hold(session, turns_left, false);
     }
 
+    /// Frees a session's slot, but keeps its turns in their places. `release` puts it back in line.
+    pub fn park(&mut self, session: &SessionKey) {
+        if let Some(lane) = self.lanes.get_mut(session).filter(|lane| lane.slot == Slot::Held) {
+            lane.slot = Slot::Parked;
+            self.running -= 1;
+        }
+    }
+
     /// Gives a free slot to the session that has waited longest.
     pub fn grant(&mut self) -> Option<SessionKey> {
         let session = self.has_free_slot().then(|| self.line.pop_front())??;
-        self.lanes.get_mut(&session)?.has_slot = true;
+        self.lanes.get_mut(&session)?.slot = Slot::Held;
+        self.running += 1;
         Some(session)
     }
 }

@@ -53,6 +53,9 @@ pub struct Recount(pub SessionKey, pub usize);
 /// A session gives back its slot, and has this many turns left.
 pub struct Release(pub SessionKey, pub usize);
 
+/// A session's turn is waiting for a person, and needs no slot until it says so.
+pub struct Park(pub SessionKey);
+
 /// An idle session asks to leave memory, having seen its messages up to this one.
 pub struct Retire(pub SessionKey, pub Seq);
 
@@ -74,7 +77,7 @@ struct SessionExited(SessionKey, usize);
 
 struct ChannelExited(Arc<Link>, Backoff);
 
-one_way!(Dispatch, Recount, Release, Retire, Close, SessionExited, ChannelExited);
+one_way!(Dispatch, Recount, Release, Park, Retire, Close, SessionExited, ChannelExited);
 
 impl SupervisorActor {
     pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
@@ -132,6 +135,10 @@ impl SupervisorActor {
 
     fn release(&mut self, key: &SessionKey, turns_left: usize) {
         self.lanes.release(key, turns_left);
+        self.fill_slots();
+    }
+
+    fn fill_slots(&mut self) {
         while let Some(next) = self.lanes.grant() {
             self.sessions.get(&next).inspect(|session| session.address.do_send(session::Grant));
         }
@@ -194,6 +201,15 @@ impl Handler<Release> for SupervisorActor {
 
     fn handle(&mut self, Release(key, turns_left): Release, _: &mut Context<Self>) {
         self.release(&key, turns_left);
+    }
+}
+
+impl Handler<Park> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Park(key): Park, _: &mut Context<Self>) {
+        self.lanes.park(&key);
+        self.fill_slots();
     }
 }
 

@@ -9,7 +9,7 @@ use url::Url;
 use super::wire::{Answer, Refusal};
 use crate::{
     channels::{Fault, FaultKind},
-    config::Secret,
+    config::{ProxyUrl, Secret},
     message::text::one_line,
     net,
 };
@@ -20,20 +20,20 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 pub struct Api {
     /// Holds the token.
     url: Url,
-    token: Secret,
+    proxy: Option<ProxyUrl>,
 }
 
 impl Api {
-    pub fn new(root: &Url, token: Secret) -> Self {
-        Self { url: net::join(root, [format!("bot{}", token.expose()).as_str()]), token }
+    pub fn new(root: &Url, token: &Secret, proxy: Option<ProxyUrl>) -> Self {
+        Self { url: net::join(root, [format!("bot{}", token.expose()).as_str()]), proxy }
     }
 
-    pub fn url(&self) -> &Url {
-        &self.url
+    pub fn private_client(&self) -> Client {
+        net::private_client(&self.url, self.proxy.as_deref())
     }
 
     pub async fn call<T: DeserializeOwned>(&self, method: &str, params: &impl Serialize) -> Result<T, Fault> {
-        self.call_on(&net::client(&self.url), method, params).await
+        self.call_on(&net::client(&self.url, self.proxy.as_deref()), method, params).await
     }
 
     pub async fn call_on<T: DeserializeOwned>(
@@ -51,7 +51,7 @@ impl Api {
             return Ok(result);
         }
         let mut fault = classify(status, retry_after, serde_json::from_slice(&body.unwrap_or_default()).ok());
-        fault.detail = one_line(&self.token.mask(&fault.detail), 400);
+        fault.detail = one_line(&Secret::mask_all(&fault.detail), 400);
         Err(fault)
     }
 }

@@ -53,6 +53,7 @@ fn arrival(update_id: i64, from: &wire::Message, bot: &wire::User) -> Arrival {
         quote: quote(from, parent),
         group: is_group.then_some(Group { addressed: mentions_bot || answers_bot }),
         album_id: from.media_group_id.clone(),
+        task: None,
         timestamp: from.date.saturating_mul(1000),
         metadata: Map::from_iter([("telegram".into(), metadata(from, parent))]),
     };

@@ -7,9 +7,10 @@ mod wire;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use reqwest::Client;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
-use tokio::time::timeout;
+use tokio::time::{error::Elapsed, timeout};
 
 use self::{api::Api, wire::Outbound};
 use super::{Adapter, Capabilities, Fault, FaultKind, Inbox, Pacing, Post, Streaming, Text};
@@ -17,7 +18,6 @@ use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret, Span},
     markdown::{Dialect, Format, Unit},
     message::Destination,
-    net,
 };
 
 const MAX_LENGTH: usize = 4096;
@@ -50,10 +50,37 @@ pub fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError>
     })?;
     let root = api_root.map_or_else(|| HttpUrl::parse("https://api.telegram.org"), Ok).map_err(ConfigError::new)?;
     let poll_timeout = Duration::from_secs(poll_timeout.map_or(30, |span| span.0.as_secs().clamp(1, 50)));
-    Ok(Arc::new(Telegram { api: Api::new(&root, token), bot_id: bot_id.to_string(), poll_timeout, link_previews }))
+    Ok(Arc::new(Telegram {
+        api: Api::new(&root, &token, channel.proxy.clone()),
+        bot_id: bot_id.to_string(),
+        poll_timeout,
+        link_previews,
+    }))
 }
 
 impl Telegram {
+    async fn poll(&self, http: &Client, bot: &wire::User, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
+        let mut offset = inbox.cursor(CURSOR_LIFETIME).await?.and_then(|cursor| cursor.parse::<i64>().ok());
+        // The first poll returns at once, to show whether polling works.
+        let mut wait = Duration::ZERO;
+        loop {
+            let poll = wire::Poll { offset, timeout: wait.as_secs(), allowed_updates: &["message"] };
+            let deadline = wait + POLL_GRACE.min(self.poll_timeout);
+            let updates: Vec<Box<RawValue>> =
+                timeout(deadline, self.api.call_on(http, "getUpdates", &poll)).await.map_err(silence)??;
+            // The answered poll confirmed its offset. Repeating it could skip updates that were numbered afresh.
+            offset = None;
+            if !updates.is_empty() {
+                let (arrivals, last) = inbound::read(&updates, bot);
+                offset = last.map(|id| id.saturating_add(1));
+                inbox.deliver(arrivals, offset.map(|offset| offset.to_string())).await?;
+                offset.ok_or_else(|| FaultKind::Transient.because("Telegram sent updates without ids"))?;
+            }
+            inbox.connected();
+            wait = self.poll_timeout;
+        }
+    }
+
     fn outbound<'a>(&self, to: &'a Destination, text: &'a Text) -> Outbound<'a> {
         Outbound {
             chat_id: number(&to.chat_id),
@@ -66,6 +93,10 @@ impl Telegram {
             reply_parameters: None,
         }
     }
+}
+
+fn silence(_: Elapsed) -> Fault {
+    FaultKind::Unanswered.because("Telegram did not answer in time")
 }
 
 /// The ids that come back here are the ones that `inbound` wrote, so they are numbers.
@@ -97,29 +128,17 @@ impl Adapter for Telegram {
 
     async fn listen(&self, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
         // A client of its own, so that polling resumes on a new connection after any failure.
-        let http = net::private_client(self.api.url());
-        let silence = |_| FaultKind::Unanswered.because("Telegram did not answer in time");
+        let http = self.api.private_client();
         let bot: wire::User =
             timeout(POLL_GRACE, self.api.call_on(&http, "getMe", &json!({}))).await.map_err(silence)??;
-        let mut offset = inbox.cursor(CURSOR_LIFETIME).await?.and_then(|cursor| cursor.parse::<i64>().ok());
-        // The first poll returns at once, to show whether polling works.
-        let mut wait = Duration::ZERO;
-        loop {
-            let poll = wire::Poll { offset, timeout: wait.as_secs(), allowed_updates: &["message"] };
-            let deadline = wait + POLL_GRACE.min(self.poll_timeout);
-            let updates: Vec<Box<RawValue>> =
-                timeout(deadline, self.api.call_on(&http, "getUpdates", &poll)).await.map_err(silence)??;
-            // The answered poll confirmed its offset. Repeating it could skip updates that were numbered afresh.
-            offset = None;
-            if !updates.is_empty() {
-                let (arrivals, last) = inbound::read(&updates, &bot);
-                offset = last.map(|id| id.saturating_add(1));
-                inbox.deliver(arrivals, offset.map(|offset| offset.to_string())).await?;
-                offset.ok_or_else(|| FaultKind::Transient.because("Telegram sent updates without ids"))?;
-            }
-            inbox.connected();
-            wait = self.poll_timeout;
-        }
+        let menu: Vec<_> =
+            inbox.commands().iter().map(|(name, help)| json!({"command": name, "description": help})).collect();
+        // The menu is a courtesy, so polling neither waits for it nor minds if it fails.
+        let set_menu = async {
+            let _ = timeout(POLL_GRACE, self.api.call::<IgnoredAny>("setMyCommands", &json!({"commands": menu}))).await;
+            Ok(())
+        };
+        tokio::try_join!(self.poll(&http, &bot, inbox), set_menu).map(|(never, ())| never)
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {

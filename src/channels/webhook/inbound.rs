@@ -72,6 +72,7 @@ pub fn read(body: &[u8]) -> Result<Message, Rejection> {
         quote: posted.quote,
         group: posted.group,
         album_id: posted.album_id.map(String::from).filter(|id| !id.is_empty()),
+        task: None,
         timestamp: posted.timestamp.unwrap_or_else(message::now),
         metadata: posted.metadata.unwrap_or_default(),
     };

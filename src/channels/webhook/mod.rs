@@ -11,10 +11,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::signature::Signer;
-use super::{Adapter, Arrival, Capabilities, Fault, FaultKind, Pacing, Post, Rejection, Streaming, WebhookRequest};
+use super::{Adapter, Arrival, Capabilities, Fault, FaultKind, Post, Rejection, Streaming, WebhookRequest};
 use crate::{
-    config::{ChannelSettings, ConfigError, HttpUrl, Secret},
-    markdown::{Dialect, Format, Unit},
+    config::{ChannelSettings, ConfigError, HttpUrl, ProxyUrl, Secret},
     message::{self, Destination, Role},
     net,
 };
@@ -32,26 +31,24 @@ struct Webhook {
     secret: Secret,
     signer: Signer,
     callback_url: HttpUrl,
+    proxy: Option<ProxyUrl>,
 }
 
 pub fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
     let Settings { secret, callback_url } = channel.adapter_settings()?;
     let malformed = || channel.locate("secret", ConfigError::new("`whsec_` must be followed by the key in base64"));
-    Ok(Arc::new(Webhook { signer: Signer::new(&secret).ok_or_else(malformed)?, secret, callback_url }))
+    Ok(Arc::new(Webhook {
+        signer: Signer::new(&secret).ok_or_else(malformed)?,
+        secret,
+        callback_url,
+        proxy: channel.proxy.clone(),
+    }))
 }
 
 #[async_trait(?Send)]
 impl Adapter for Webhook {
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            format: Format { dialect: Dialect::Markdown, limit: usize::MAX, unit: Unit::Chars },
-            streaming: Streaming::Blocks,
-            typing: false,
-            idempotent: true,
-            pacing: Pacing::default(),
-            cuts_pastes_at: None,
-            admits_as: Some(Role::Guest),
-        }
+        Capabilities::of_program(Streaming::Blocks, Some(Role::Guest))
     }
 
     fn webhook(&self, request: &WebhookRequest) -> Result<Vec<Arrival>, Rejection> {
@@ -77,7 +74,7 @@ impl Adapter for Webhook {
             reply["threadId"] = thread.as_str().into();
         }
         let (body, timestamp) = (reply.to_string(), (now / 1000).to_string());
-        let response = net::client(&self.callback_url)
+        let response = net::client(&self.callback_url, self.proxy.as_deref())
             .post(self.callback_url.as_str())
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", &post.key)

@@ -14,7 +14,7 @@ CREATE TABLE messages (
     received_at INTEGER NOT NULL,
     outcome     TEXT,             -- NULL: still open
     detail      TEXT,
-    turn        INTEGER,          -- the first message of the turn that dealt with it
+    turn        INTEGER,          -- the first message of the turn that took it
     settled_at  INTEGER,
     has_blocks  INTEGER NOT NULL DEFAULT 0, -- part of its reply went out before the turn ended
     UNIQUE (channel, chat_id, id, account)
@@ -23,21 +23,28 @@ CREATE INDEX open_messages ON messages (session) WHERE outcome IS NULL;
 
 CREATE TABLE sessions (
     key           TEXT PRIMARY KEY,
-    settings      TEXT NOT NULL DEFAULT '{}',
-    context_after INTEGER NOT NULL DEFAULT 0, -- the last transcript row before a reset
+    is_group      INTEGER NOT NULL,
+    overrides     TEXT NOT NULL DEFAULT '{}',
+    memo          TEXT NOT NULL DEFAULT '{}',
+    context_from  INTEGER NOT NULL DEFAULT 0, -- the first turn that the model still sees
     input_tokens  INTEGER NOT NULL DEFAULT 0,
     output_tokens INTEGER NOT NULL DEFAULT 0,
-    updated_at    INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE transcript (
-    seq     INTEGER PRIMARY KEY,
-    session TEXT NOT NULL,
-    speaker TEXT NOT NULL,
-    text    TEXT NOT NULL,
-    at      INTEGER NOT NULL
+    updated_at    INTEGER NOT NULL,
+    summary       TEXT                        -- of the turns before context_from
 ) STRICT;
-CREATE INDEX transcript_by_session ON transcript (session);
+
+-- A turn that uses tools is written as it goes, so that it can carry on after a crash.
+CREATE TABLE transcript (
+    seq       INTEGER PRIMARY KEY,
+    session   TEXT NOT NULL,
+    turn      INTEGER NOT NULL,
+    speaker   TEXT NOT NULL,
+    at        INTEGER NOT NULL,
+    is_hidden INTEGER NOT NULL DEFAULT 0, -- its turn was refused by the provider, and is not sent again
+    detail    TEXT,                       -- JSON: tool calls, or which call this is the result of
+    text      TEXT NOT NULL
+) STRICT;
+CREATE INDEX transcript_by_session ON transcript (session, turn);
 
 CREATE TABLE outbox (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -90,3 +97,74 @@ CREATE TABLE pairing_requests (
     expires_at INTEGER NOT NULL,
     UNIQUE (channel, sender)
 ) STRICT, WITHOUT ROWID;
+
+-- Where each owner last wrote to the bot directly, for requests for approval.
+CREATE TABLE owner_chats (
+    channel   TEXT NOT NULL,
+    sender    TEXT NOT NULL,
+    chat_id   TEXT NOT NULL,
+    thread_id TEXT,
+    PRIMARY KEY (channel, sender)
+) STRICT, WITHOUT ROWID;
+
+-- Commands that wait to be run. The rows go just before they do, so a row means that its call has not begun.
+CREATE TABLE approvals (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    turn       INTEGER NOT NULL,
+    call_id    TEXT NOT NULL,
+    session    TEXT NOT NULL,
+    person     TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    command    TEXT NOT NULL,
+    is_allowed INTEGER,          -- NULL: undecided
+    expires_at INTEGER NOT NULL,
+    UNIQUE (turn, call_id)
+) STRICT;
+
+CREATE TABLE standing_approvals (
+    agent   TEXT NOT NULL,
+    command TEXT NOT NULL,
+    PRIMARY KEY (agent, command)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE usage (
+    day           TEXT NOT NULL, -- in the configured time zone
+    person        TEXT NOT NULL,
+    session       TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    calls         INTEGER NOT NULL,
+    input_tokens  INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    dollars       REAL NOT NULL,
+    PRIMARY KEY (day, person, session, model)
+) STRICT, WITHOUT ROWID;
+
+-- The sums of `usage`, so that checking the gateway's budget reads one row.
+CREATE TABLE daily_usage (
+    day     TEXT PRIMARY KEY,
+    tokens  INTEGER NOT NULL,
+    dollars REAL NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE memories (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    person  TEXT NOT NULL,
+    is_note INTEGER NOT NULL, -- saved on purpose, as against something that the person said
+    text    TEXT NOT NULL,
+    at      INTEGER NOT NULL
+) STRICT;
+CREATE INDEX memories_by_person ON memories (person, is_note);
+
+-- Holds the terms that `store/terms.rs` makes, under the memories' ids.
+CREATE VIRTUAL TABLE memory_terms USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = 'porter ascii');
+INSERT INTO memory_terms (memory_terms, rank) VALUES ('secure-delete', 1);
+
+CREATE TABLE memory_vectors (
+    id     INTEGER PRIMARY KEY,
+    person TEXT NOT NULL,
+    model  TEXT NOT NULL,
+    signs  BLOB NOT NULL, -- one bit for each dimension
+    vector BLOB NOT NULL  -- one signed byte for each
+) STRICT;
+CREATE INDEX memory_signs ON memory_vectors (person, model, id, signs);

@@ -29,7 +29,8 @@ pub struct World {
 }
 
 impl World {
-    /// Telegram's users 100 and 200 are members and 900 is an owner; the webhook channel `hook` has the owner `boss`.
+    /// Telegram's users 100 and 200 are members and 900 is an owner; the webhook channel `hook` has the owner `boss`
+    /// and the member `member`.
     pub fn new(changes: Value) -> Self {
         let home = tempfile::tempdir().unwrap();
         let world = Self { home, model: Model::start(), telegram: Telegram::start(), callback: Callback::start() };
@@ -50,7 +51,7 @@ impl World {
             "streaming": {"delay": "1m"},
             "channels": {
                 "telegram": {"token": telegram::TOKEN, "api_root": self.telegram.url, "allow_from": [100, 200], "rate_limit": false},
-                "hook": {"type": "webhook", "secret": HOOK_SECRET, "callback_url": self.callback.url},
+                "hook": {"type": "webhook", "secret": HOOK_SECRET, "allow_from": "member", "callback_url": self.callback.url},
             },
         });
         merge(&mut config, changes);
@@ -63,7 +64,12 @@ impl World {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_clawpost"));
-        command.args(arguments).env_clear().env("CLAWPOST_HOME", self.home.path()).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("CLAWPOST_HOME", self.home.path())
+            .stdin(Stdio::null());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -87,6 +93,36 @@ impl World {
         Gateway { address, child: Some(child) }
     }
 
+    /// Writes a file in the workspace.
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path("workspace").join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// A file in the workspace, which is empty if it is not there.
+    pub fn get(&self, name: &str) -> String {
+        fs::read_to_string(self.path("workspace").join(name)).unwrap_or_default()
+    }
+
+    /// `sender` gives a command in a webhook chat of their own, which for the owner is `c`, and gets its answer.
+    #[track_caller]
+    pub fn tell(&self, gateway: &Gateway, sender: &str, text: &str) -> String {
+        gateway.write(sender, text);
+        self.callback.text()
+    }
+
+    /// Has the model use one tool for `sender`, and returns its result.
+    #[track_caller]
+    pub fn try_tool(&self, gateway: &Gateway, sender: &str, name: &str, arguments: Value) -> String {
+        gateway.write(sender, "go");
+        let call = self.model.use_tool(name, arguments);
+        let result = call.last_said();
+        call.answer("done");
+        assert_eq!(self.callback.text(), "done");
+        result
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
     }
@@ -97,6 +133,11 @@ impl World {
 
     pub fn count(&self, rows: &str) -> i64 {
         self.database().query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn settle_outbox(&self) {
+        super::until("the replies to be recorded as sent", || self.count("outbox WHERE state = 'pending'") == 0);
     }
 
     /// Waits until every message has its outcome and every reply has gone.
@@ -194,6 +235,11 @@ impl Gateway {
     pub fn hook(&self, chat: &str, sender: &str, id: &str, content: &str) {
         let (status, body) = self.post(json!({"id": id, "chatId": chat, "sender": {"id": sender}, "content": content}));
         assert_eq!(status, 202, "{body}");
+    }
+
+    #[track_caller]
+    pub fn write(&self, sender: &str, content: &str) {
+        self.hook(if sender == "boss" { "c" } else { sender }, sender, &fastrand::u64(..).to_string(), content);
     }
 
     /// The owner writes in the webhook channel's chat `c`, with the text as the message's id.

@@ -44,18 +44,43 @@ impl Model {
         said
     }
 
+    /// Has the next call use one tool, and returns the call after it, which holds the result.
+    #[track_caller]
+    pub fn use_tool(&self, name: &str, arguments: Value) -> Call {
+        self.call().use_tools(&[(name, arguments)]);
+        self.call()
+    }
+
     #[track_caller]
     pub fn assert_not_called(&self) {
         assert!(self.calls.try_recv().is_err(), "the model was called");
     }
 }
 
-/// Strict chat templates take only a conversation that the user opens and in which the speakers alternate.
+/// What strict servers refuse: a conversation that the user does not open, speakers who do not take turns, and a
+/// call without exactly one result.
 fn complaint(request: &Value) -> Option<&'static str> {
-    let mut turns = request["messages"].as_array()?.iter().skip_while(|message| message["role"] == "system");
-    let alternates =
-        turns.clone().zip(["user", "assistant"].iter().cycle()).all(|(message, role)| message["role"] == *role);
-    (!alternates || turns.any(|message| message["content"] == "")).then_some("roles must alternate, with content")
+    let (mut last, mut open_calls) = ("assistant", Vec::new());
+    for message in request["messages"]
+        .as_array()?
+        .iter()
+        .filter(|message| message["role"] != "system" && request["max_tokens"].is_null())
+    {
+        let (role, calls) =
+            (message["role"].as_str()?, message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice));
+        let is_in_order = match role {
+            "tool" => !open_calls.is_empty() && open_calls.remove(0) == &message["tool_call_id"],
+            _ => open_calls.is_empty() && role != last && (message["content"] != "" || !calls.is_empty()),
+        };
+        let has_json =
+            |call: &Value| serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap()).is_ok();
+        if !is_in_order || !calls.iter().all(has_json) {
+            return Some("the messages are out of order or malformed");
+        }
+        open_calls.extend(calls.iter().map(|call| &call["id"]));
+        last = role;
+    }
+    (!open_calls.is_empty()).then_some("a call has no result")
 }
 
 pub fn event(choice: Value) -> String {
@@ -73,6 +98,29 @@ impl Call {
 
     pub fn last_said(&self) -> String {
         self.said().pop().unwrap()
+    }
+
+    pub fn system(&self) -> &str {
+        self.http.body["messages"][0]["content"].as_str().unwrap()
+    }
+
+    pub fn tools(&self) -> Vec<&str> {
+        self.http.body["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|tool| tool["function"]["name"].as_str().unwrap())
+            .collect()
+    }
+
+    pub fn use_tools(mut self, calls: &[(&str, Value)]) {
+        for (index, (name, arguments)) in calls.iter().enumerate() {
+            let function = json!({"name": name, "arguments": arguments.to_string()});
+            self.write(event(
+                json!({"delta": {"tool_calls": [{"index": index, "id": format!("c{index}"), "function": function}]}}),
+            ));
+        }
+        self.finish();
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {

@@ -219,7 +219,7 @@ impl State {
             "deleteMessage" => {
                 self.messages.remove(&id).map(|_| json!(true)).ok_or("Bad Request: message to delete not found")
             }
-            "sendChatAction" => Ok(json!(true)),
+            "sendChatAction" | "setMyCommands" => Ok(json!(true)),
             _ => checked(Err("Not Found")).map(Value::from),
         }
     }

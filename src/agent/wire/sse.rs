@@ -1,6 +1,6 @@
 //! Server-sent events, handed on as slices of the network's own buffer wherever an event arrives whole.
 
-use super::ModelError;
+use crate::agent::ModelError;
 
 /// No provider's event comes near this; a stream that passes it has lost its line breaks.
 pub const MAX_EVENT_BYTES: usize = 4 << 20;

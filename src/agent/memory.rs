@@ -1,0 +1,84 @@
+//! Searching a person's memory, and keeping its embeddings up to date.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    ModelError, Requester, Runtime, TurnError,
+    wire::{self, Endpoint},
+};
+use crate::store::{Memory, StoreError};
+
+const MAX_RESULTS: usize = 8;
+const BATCH: u32 = 32;
+/// After a change of model the backlog is worked off run by run, rather than in one large bill.
+const MAX_BATCHES: usize = 16;
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
+const BATCH_TIMEOUT: Duration = Duration::from_secs(60);
+
+impl Runtime {
+    /// By words alone if there is no embedding model, or it fails.
+    pub(super) async fn search_memory(&self, by: &Requester, query: &str) -> Result<Vec<Memory>, StoreError> {
+        let mut meaning = None;
+        if let Some(model) = &self.config.models.embedding {
+            meaning = self
+                .embed(Some(by), model, &[query], QUERY_TIMEOUT)
+                .await
+                .ok()
+                .and_then(|mut one| Some((model.clone(), one.pop()?)));
+        }
+        self.store.search_memory(by.person(), query.into(), meaning, MAX_RESULTS).await
+    }
+
+    /// Embeds what is new, in the background. The index of words needs no refreshing: it is written with the turn.
+    pub fn refresh_memory(self: &Arc<Self>) {
+        let Some(model) = self.config.models.embedding.clone() else { return };
+        let Ok(only_one) = self.embedding.clone().try_lock_owned() else { return };
+        let this = self.clone();
+        actix::spawn(async move {
+            for _ in 0..MAX_BATCHES {
+                if this.embed_batch(&model).await.is_none() {
+                    break;
+                }
+            }
+            drop(only_one);
+        });
+    }
+
+    /// `None` when there is no more to be done for now.
+    async fn embed_batch(&self, model: &str) -> Option<()> {
+        let (ids, texts): (Vec<_>, Vec<_>) = self.store.unembedded(model.into(), BATCH).await.ok()?.into_iter().unzip();
+        let (last, texts) = (*ids.last()?, texts.iter().map(String::as_str).collect::<Vec<_>>());
+        let vectors = match self.embed(None, model, &texts, BATCH_TIMEOUT).await {
+            // Texts that the model will never take must not hold up those after them.
+            Err(TurnError::Model(ModelError::ContextOverflow(_))) => Vec::new(),
+            vectors => vectors.ok()?,
+        };
+        self.store.store_vectors(model.into(), ids.into_iter().zip(vectors).collect(), last).await.ok()
+    }
+
+    async fn embed(
+        &self,
+        by: Option<&Requester>,
+        model: &str,
+        texts: &[&str],
+        idle: Duration,
+    ) -> Result<Vec<Vec<f32>>, TurnError> {
+        self.check_budget(by).await?;
+        let (provider, name) =
+            self.config.models.provider_of(model).ok_or(ModelError::Rejected("`echo` cannot embed".into()))?;
+        let mut keys = provider.api_keys.iter().peekable();
+        loop {
+            match wire::embed(&Endpoint { provider, key: keys.next(), model: name, idle }, texts).await {
+                Ok((vectors, usage)) => {
+                    self.spend(by, model, usage);
+                    return Ok(vectors);
+                }
+                Err(ModelError::KeyRefused(_) | ModelError::RateLimited { .. }) if keys.peek().is_some() => {}
+                Err(error) => {
+                    tracing::warn!(model, %error, "embedding failed");
+                    return Err(error.into());
+                }
+            }
+        }
+    }
+}

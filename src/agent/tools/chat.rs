@@ -1,0 +1,75 @@
+//! The tools that go through the gateway's own pipeline: sending to a chat, and starting a background task.
+
+use super::{Outcome, Scope};
+use crate::{
+    agent::reasoning::ReasoningFilter,
+    config::Secret,
+    markdown::escape,
+    message::{self, Destination, Message, Role, Sender, SessionKey, TASKS, Task, text::one_line},
+    store::{Batch, Outgoing, Purpose},
+};
+
+const MAX_TASKS_EACH: u32 = 3;
+
+pub async fn send(scope: Scope<'_>, text: &str, to: Option<&str>) -> Outcome {
+    let mut filter = ReasoningFilter::default();
+    filter.push(&Secret::mask_all(text));
+    filter.finish();
+    let text = Some(filter.text().trim()).filter(|text| !text.is_empty()).ok_or("There is nothing to send.")?;
+    let (here, sender) = (scope.by.chat(), &scope.by.message.origin().sender);
+    let (chat, outgoing) = match to.filter(|to| !to.is_empty() && *to != SessionKey::of(&here).as_str()) {
+        // A block, since the chat's answer is still to come.
+        None => (here, Outgoing { purpose: Purpose::Block, ..Outgoing::notice(text.into(), Vec::new()) }),
+        Some(key) => {
+            // Only an owner speaks in the bot's own voice.
+            let from = escape(&one_line(&format!("{} ({})", sender.name, sender.person()), 120));
+            let text = if scope.by.role == Role::Owner { text.into() } else { format!("From {from}:\n\n{text}") };
+            (elsewhere(scope, key).await?, Outgoing::notice(text, Vec::new()))
+        }
+    };
+    scope.runtime.store.enqueue(chat, outgoing).await.map_err(|error| error.to_string())?;
+    Ok("It is on its way.".into())
+}
+
+async fn elsewhere(Scope { runtime, by, .. }: Scope<'_>, key: &str) -> Result<Destination, String> {
+    if by.role == Role::Guest {
+        return Err("A guest cannot send to another chat.".into());
+    }
+    let channels: Vec<_> = runtime.config.channels.iter().map(|channel| channel.name.as_str()).collect();
+    let chat = SessionKey::parse(key).filter(|chat| channels.contains(&chat.channel.as_str()));
+    let chat =
+        chat.ok_or_else(|| format!("`to` is written channel:chatId, and the channels are: {}", channels.join(", ")))?;
+    match runtime.store.is_group(SessionKey::of(&chat)).await.map_err(|error| error.to_string())? {
+        None if by.role != Role::Owner => {
+            Err("Only an owner can send to a chat that has never talked to the bot.".into())
+        }
+        is_group => Ok(Destination { is_group: is_group == Some(true), ..chat }),
+    }
+}
+
+/// A task is a message in a session of its own, so it is queued, limited and resumed like any other.
+pub async fn delegate(Scope { runtime, by, .. }: Scope<'_>, task: String) -> Outcome {
+    let store = &runtime.store;
+    if task.trim().is_empty() {
+        return Err("The task is empty.".into());
+    }
+    if store.open_count(TASKS, by.person()).await.map_err(|error| error.to_string())? >= MAX_TASKS_EACH {
+        return Err(format!("This person has {MAX_TASKS_EACH} tasks under way already."));
+    }
+    let Message { sender, chat_id, thread_id, group, .. } = Message::clone(&by.message);
+    // A turn that several people share must not become one of them alone, with their memory.
+    let shared = (!by.is_private).then_some(message::Group { addressed: true });
+    let origin = Message { sender, chat_id, thread_id, group: shared.or(group), ..Message::default() };
+    let id = format!("{:012x}", fastrand::u64(..) >> 16);
+    let message = Message {
+        id: id.clone(),
+        chat_id: id,
+        content: task,
+        sender: Sender { id: by.person(), name: String::new(), channel: TASKS.into() },
+        task: Some(Task::For(origin.into())),
+        timestamp: message::now(),
+        ..Message::default()
+    };
+    store.accept(Batch::of(message, by.role)).await.map_err(|error| error.to_string())?;
+    Ok("Started. Its report will come as a later message; do not wait for it.".into())
+}

@@ -1,0 +1,31 @@
+//! The memory tools. They know of nobody but the person who is talking.
+
+use super::{Outcome, Scope};
+use crate::store::Memory;
+
+const MAX_NOTE_CHARS: usize = 1000;
+
+pub async fn save(Scope { runtime, by, .. }: Scope<'_>, text: &str) -> Outcome {
+    if !(1..=MAX_NOTE_CHARS).contains(&text.trim().chars().count()) {
+        return Err(format!("A note has 1 to {MAX_NOTE_CHARS} characters."));
+    }
+    let id = runtime.store.save_note(by.person(), text.trim().into()).await.map_err(|error| error.to_string())?;
+    Ok(format!("Saved as #{id}."))
+}
+
+pub async fn search(Scope { runtime, by, .. }: Scope<'_>, query: &str) -> Outcome {
+    let found = runtime.search_memory(by, query).await.map_err(|error| error.to_string())?;
+    let row = |Memory { id, is_note, text, at }: &Memory| {
+        format!("#{id}, {} on {}: {text}", if *is_note { "noted" } else { "said" }, runtime.date(*at))
+    };
+    Ok(if found.is_empty() {
+        "Nothing was found.".into()
+    } else {
+        found.iter().map(row).collect::<Vec<_>>().join("\n")
+    })
+}
+
+pub async fn forget(Scope { runtime, by, .. }: Scope<'_>, id: usize) -> Outcome {
+    let was_there = runtime.store.forget(by.person(), id as i64).await.map_err(|error| error.to_string())?;
+    if was_there { Ok("Erased.".into()) } else { Err("There is no such memory.".into()) }
+}

@@ -1,0 +1,220 @@
+//! The built-in tools, each declared once: its name, what the model is told, its typed arguments and its body.
+
+mod chat;
+mod exec;
+pub mod files;
+mod memory;
+pub mod process;
+mod sandbox;
+mod search;
+mod weather;
+mod web;
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Requester, Runtime, wire::ToolSpec};
+use crate::store::ToolCall;
+
+/// A tool that keeps its own time gets this long to say what it had got done.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// What a tool works with.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub runtime: &'a Runtime,
+    pub by: &'a Requester,
+    pub time: Duration,
+}
+
+/// What the model is told. An error is a result like any other.
+type Outcome = Result<String, String>;
+
+trait Argument {
+    const TYPE: &str;
+    const IS_REQUIRED: bool = true;
+}
+
+impl Argument for String {
+    const TYPE: &str = "string";
+}
+
+impl Argument for usize {
+    const TYPE: &str = "integer";
+}
+
+impl Argument for bool {
+    const TYPE: &str = "boolean";
+}
+
+impl<T: Argument> Argument for Option<T> {
+    const TYPE: &str = T::TYPE;
+    const IS_REQUIRED: bool = false;
+}
+
+fn spec(name: &str, description: &str, arguments: &[(&str, &str, bool, &str)]) -> Arc<ToolSpec> {
+    let property = |&(name, kind, _, about): &(&str, &str, bool, &str)| {
+        (
+            name.to_owned(),
+            if about.is_empty() { json!({"type": kind}) } else { json!({"type": kind, "description": about}) },
+        )
+    };
+    let required: Vec<_> = arguments.iter().filter(|argument| argument.2).map(|argument| argument.0).collect();
+    let schema = json!({"type": "object", "properties": arguments.iter().map(property).collect::<Value>(), "required": required});
+    Arc::new(ToolSpec {
+        name: name.into(),
+        description: description.into(),
+        parameters: serde_json::value::to_raw_value(&schema).unwrap_or_default(),
+    })
+}
+
+fn parse<'a, T: Deserialize<'a>>(arguments: &'a str) -> Result<T, String> {
+    serde_json::from_str(arguments).map_err(|error| format!("The arguments are not valid: {error}"))
+}
+
+macro_rules! tools {
+    ($scope:ident; $($name:literal $description:literal ($($argument:ident: $type:ty = $about:literal),*) $body:block)*) => {
+        pub fn specs() -> &'static [Arc<ToolSpec>] {
+            static SPECS: LazyLock<Vec<Arc<ToolSpec>>> = LazyLock::new(|| vec![$(
+                spec($name, $description, &[$((stringify!($argument), <$type>::TYPE, <$type>::IS_REQUIRED, $about)),*])
+            ),*]);
+            &SPECS
+        }
+
+        async fn dispatch($scope: Scope<'_>, call: &ToolCall) -> Outcome {
+            match call.name.as_str() {
+                $($name => {
+                    #[derive(Deserialize)]
+                    struct Arguments { $($argument: $type),* }
+                    let Arguments { $($argument),* } = parse(&call.arguments)?;
+                    $body
+                })*
+                name => $scope.runtime.mcp.call(name, &call.arguments).await,
+            }
+        }
+    };
+}
+
+tools! { scope;
+    "read_file" "Read a text file in the workspace."
+    (path: String = "", offset: Option<usize> = "First line, from 1", limit: Option<usize> = "Most lines") {
+        files::with(scope, move |workspace| workspace.read(&path, offset, limit)).await
+    }
+
+    "write_file" "Create or replace a file in the workspace." (path: String = "", content: String = "") {
+        files::with(scope, move |workspace| workspace.write(&path, &content)).await
+    }
+
+    "edit_file" "Replace exact text in a workspace file."
+    (path: String = "", old: String = "Must occur once, unless all is true", new: String = "", all: Option<bool> = "") {
+        files::with(scope, move |workspace| workspace.edit(&path, &old, &new, all == Some(true))).await
+    }
+
+    "list_files" "List a workspace folder, or the files below it that match a glob."
+    (path: Option<String> = "", glob: Option<String> = "Such as *.md") {
+        files::with(scope, move |workspace| workspace.list(path.as_deref(), glob.as_deref())).await
+    }
+
+    "search_files" "Find lines in workspace files."
+    (pattern: String = "Regular expression, ignoring case", path: Option<String> = "", glob: Option<String> = "") {
+        files::with(scope, move |workspace| workspace.search(&pattern, path.as_deref(), glob.as_deref())).await
+    }
+
+    "exec" "Run a shell command in the workspace. An owner must approve it first." (command: String = "") {
+        exec::run(scope, command).await
+    }
+
+    "web_fetch" "Get the text of a public web page."
+    (url: String = "", offset: Option<usize> = "Where to go on in a long page") {
+        web::fetch(scope, &url, offset.unwrap_or(0)).await
+    }
+
+    "web_search" "Search the web." (query: String = "") { search::run(scope, &query).await }
+
+    "weather" "Get the hourly forecast for a place."
+    (place: String = "A town, with its country after a comma if needed, or latitude,longitude", days: Option<usize> = "1 to 7, from today; default 2") {
+        weather::forecast(scope, &place, days.unwrap_or(2)).await
+    }
+
+    "memory_save" "Save a lasting fact about this person, in one sentence." (text: String = "") { memory::save(scope, &text).await }
+
+    "memory_search" "Search your notes on this person and what they said in earlier conversations." (query: String = "") {
+        memory::search(scope, &query).await
+    }
+
+    "memory_forget" "Erase a memory that is wrong or unwanted." (id: usize = "Its number") { memory::forget(scope, id).await }
+
+    "read_skill" "Read a skill's instructions, or another file in its folder." (name: String = "", file: Option<String> = "") {
+        read_skill(scope, &name, file).await
+    }
+
+    "send_message" "Send a message now, to this chat or another. Your answer reaches this chat without it."
+    (text: String = "", to: Option<String> = "channel:chatId") {
+        chat::send(scope, &text, to.as_deref()).await
+    }
+
+    "delegate" "Hand a long task to a background agent, which reports back to you later."
+    (task: String = "All that it needs to know: it cannot see this conversation") {
+        chat::delegate(scope, task).await
+    }
+}
+
+/// Runs a call that has been allowed. Whatever goes wrong becomes its result.
+pub async fn run(scope: Scope<'_>, call: &ToolCall) -> Outcome {
+    let work = AssertUnwindSafe(Box::pin(dispatch(scope, call))).catch_unwind();
+    let finished =
+        tokio::time::timeout(scope.time + GRACE, work).await.map_err(|_| "It took too long, and was stopped.")?;
+    finished.map_err(|_| "The tool crashed.")?
+}
+
+pub fn changes_files(tool: &str) -> bool {
+    matches!(tool, "write_file" | "edit_file")
+}
+
+/// The shell command that a call would run, which an owner must see first.
+pub fn command_of(call: &ToolCall) -> Option<Result<String, String>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        command: String,
+    }
+    (call.name == "exec").then(|| parse(&call.arguments).and_then(|Arguments { command }| exec::check(command)))
+}
+
+async fn read_skill(scope: Scope<'_>, name: &str, file: Option<String>) -> Outcome {
+    let briefing = scope.runtime.briefing(&scope.by.agent).await;
+    let skill =
+        briefing.skills.iter().find(|skill| skill.is_named(name)).ok_or("There is no skill of that name.")?.clone();
+    match file.filter(|file| !file.is_empty()) {
+        Some(file) => files::with(scope, move |workspace| skill.read(workspace.root(), &file)).await,
+        None => Ok(skill.body),
+    }
+}
+
+impl Runtime {
+    /// The tools that a turn is offered, always in the same order. `may_start` lets it wait for MCP servers.
+    pub async fn tools(&self, by: &Requester, may_start: bool) -> Vec<Arc<ToolSpec>> {
+        let has_skills = !self.briefing(&by.agent).await.skills.is_empty();
+        let is_set_up = |name: &str| match name {
+            "web_search" => self.config.tools.web_search.is_some(),
+            "read_skill" => has_skills,
+            _ => true,
+        };
+        let built_in = specs().iter().filter(|tool| by.may_use(&tool.name) && is_set_up(&tool.name)).cloned();
+        built_in.chain(self.mcp.tools(by, may_start).await).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_configuration_knows_every_tool() {
+        assert_eq!(super::specs().iter().map(|tool| &tool.name).collect::<Vec<_>>(), crate::config::TOOL_NAMES);
+    }
+}

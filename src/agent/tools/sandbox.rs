@@ -1,0 +1,86 @@
+//! What a command may reach: its workspace, and the system's programs. Landlock enforces it where the kernel has that.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use crate::config::{Config, from_tilde, real_path};
+
+const SYSTEM: &str = "/bin /sbin /usr /lib /lib32 /lib64 /etc /opt /nix /snap /sys /run/systemd/resolve \
+                      /proc/cpuinfo /proc/meminfo /proc/loadavg /proc/uptime /proc/stat /proc/version";
+const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
+
+pub struct Sandbox {
+    readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    pub fn new(config: &Config, workspace: &Path) -> Self {
+        let private: Vec<_> = config.private_paths.iter().map(|path| real_path(path)).collect();
+        let open = |paths: &mut dyn Iterator<Item = PathBuf>| {
+            paths.flat_map(|path| around(real_path(&from_tilde(&path)), &private)).collect::<Vec<_>>()
+        };
+        // Landlock keeps a command from reading the gateway's environment there, unless it runs as root.
+        let processes = (!rustix::process::geteuid().is_root()).then_some("/proc");
+        let settings = &config.tools.exec;
+        let readable =
+            open(&mut SYSTEM.split(' ').chain(processes).map(PathBuf::from).chain(settings.readable.clone()));
+        let mut writable = open(&mut DEVICES.into_iter().map(PathBuf::from).chain(settings.writable.clone()));
+        writable.push(workspace.into());
+        Self { readable, writable }
+    }
+
+    /// Binds the calling thread, and all that it starts.
+    #[cfg(target_os = "linux")]
+    pub fn enter(self) -> io::Result<()> {
+        use landlock::{
+            ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+            path_beneath_rules,
+        };
+        const NEWEST: ABI = ABI::V9;
+        let restrict = || -> Result<_, RulesetError> {
+            let ruleset = Ruleset::default()
+                .handle_access(AccessFs::from_all(NEWEST))?
+                .scope(Scope::from_all(NEWEST))?
+                .create()?;
+            let ruleset = ruleset.add_rules(path_beneath_rules(&self.readable, AccessFs::from_read(NEWEST)))?;
+            ruleset.add_rules(path_beneath_rules(&self.writable, AccessFs::from_all(NEWEST)))?.restrict_self()
+        };
+        if restrict().map_err(io::Error::other)?.ruleset == RulesetStatus::NotEnforced {
+            warn_unconfined();
+        }
+        Ok(())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn enter(self) -> io::Result<()> {
+        drop((self.readable, self.writable));
+        warn_unconfined();
+        Ok(())
+    }
+}
+
+fn warn_unconfined() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| tracing::warn!("this system has no Landlock, so approved commands run without a sandbox"));
+}
+
+/// Paths that together cover `path`, less the `private` ones. Landlock can only grant, so a folder that holds
+/// something private is granted piece by piece.
+fn around(path: PathBuf, private: &[PathBuf]) -> Vec<PathBuf> {
+    if private.iter().any(|private| path.starts_with(private)) {
+        Vec::new()
+    } else if private.iter().any(|private| private.starts_with(&path)) {
+        let entries = path
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+        entries.flat_map(|entry| around(entry.path(), private)).collect()
+    } else {
+        vec![path]
+    }
+}

@@ -1,0 +1,225 @@
+//! OpenAI's chat completions, as the many servers that speak it really do.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json, value::RawValue};
+use url::Url;
+
+use super::{
+    Body, Endpoint, Item, Prompt, Protocol, Reading, Str, ToolSpec, count_of, effort, list_of, object, text_of,
+};
+use crate::{agent::ModelError, net, store::Usage};
+
+#[derive(Default)]
+pub struct Chat {
+    /// The `index` that each call's deltas carry.
+    indexes: Vec<Option<u64>>,
+    /// Fields of the assistant's message to send back as they came.
+    fields: Map<String, Value>,
+    /// Each call's `extra_content`, likewise.
+    extras: Vec<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: &'a ToolSpec,
+}
+
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Value>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    #[serde(borrow)]
+    message: Option<Box<Delta<'a>>>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    refusal: Option<String>,
+    reasoning_content: Option<Value>,
+    reasoning: Option<Value>,
+    reasoning_details: Option<Value>,
+    tool_calls: Option<Vec<Value>>,
+}
+
+fn messages(item: &Item<'_>) -> Vec<Value> {
+    match item {
+        Item::User { text, images: [] } => vec![json!({"role": "user", "content": text})],
+        Item::User { text, images } => {
+            let images =
+                images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+            let content = images.chain([json!({"type": "text", "text": text})]).collect();
+            vec![object([("role", "user".into()), ("content", content)])]
+        }
+        Item::Assistant { text, calls, opaque } => {
+            let opaque = opaque.unwrap_or(&Value::Null);
+            let mut message = opaque["fields"].as_object().cloned().unwrap_or_default();
+            let calls = calls.iter().enumerate().map(|(index, call)| {
+                let function = json!({"name": call.name, "arguments": call.arguments});
+                let extra = opaque["extras"][index].clone();
+                object([
+                    ("id", json!(call.id)),
+                    ("type", "function".into()),
+                    ("function", function),
+                    ("extra_content", extra),
+                ])
+            });
+            message.extend((calls.len() > 0).then(|| ("tool_calls".into(), calls.collect())));
+            message.extend([("role".into(), "assistant".into()), ("content".into(), json!(text))]);
+            vec![message.into()]
+        }
+        Item::Results(results) => results
+            .iter()
+            .map(|result| json!({"role": "tool", "tool_call_id": result.id, "content": result.text}))
+            .collect(),
+    }
+}
+
+impl Protocol for Chat {
+    fn url(endpoint: &Endpoint<'_>) -> Url {
+        net::join(&endpoint.provider.base_url, ["chat", "completions"])
+    }
+
+    fn body(Endpoint { provider, model, .. }: &Endpoint<'_>, prompt: &Prompt<'_>) -> impl Serialize {
+        let asks_usage = provider.stream && provider.stream_usage && prompt.cache_key.is_some();
+        // These servers cache by prefix unasked, except for Anthropic's models behind a router.
+        let asks_cache = model.starts_with("anthropic/") && prompt.cache_key.is_some();
+        let is_openai = provider.base_url.host_str() == Some("api.openai.com");
+        let settings = object([
+            ("model", json!(model)),
+            ("stream", provider.stream.into()),
+            ("stream_options", asks_usage.then(|| json!({"include_usage": true})).into()),
+            ("cache_control", asks_cache.then(|| json!({"type": "ephemeral"})).into()),
+            ("reasoning_effort", effort(prompt.thinking).into()),
+            (if is_openai { "max_completion_tokens" } else { "max_tokens" }, prompt.max_output_tokens.into()),
+        ]);
+        let system = (!prompt.system.is_empty()).then(|| json!({"role": "system", "content": prompt.system}));
+        let conversation =
+            object([("messages", system.into_iter().chain(prompt.items.iter().flat_map(messages)).collect())]);
+        Body { tools: prompt.tools.iter().map(|function| Tool { function }).collect(), settings, conversation }
+    }
+
+    fn read(&mut self, json: &str, reading: &mut Reading<'_>) -> Result<(), ModelError> {
+        let chunk: Chunk<'_> = serde_json::from_str(json)?;
+        if let Some(error) = chunk.error {
+            return Err(ModelError::in_stream(&error));
+        }
+        if let Some(usage) = chunk.usage {
+            let details = &usage["prompt_tokens_details"];
+            reading.sink.count(Usage {
+                input_tokens: count_of(&usage["prompt_tokens"]),
+                output_tokens: count_of(&usage["completion_tokens"]),
+                cached_tokens: count_of(&details["cached_tokens"]).max(count_of(&usage["prompt_cache_hit_tokens"])),
+                cache_write_tokens: count_of(&details["cache_write_tokens"]),
+            });
+        }
+        let Some(choice) = chunk.choices.iter().flatten().next() else { return Ok(()) };
+        reading.finished |= choice.delta.is_none() && choice.message.is_some();
+        if let Some(delta) = choice.delta.as_ref().or(choice.message.as_deref()) {
+            self.read_delta(delta, reading)?;
+        }
+        match choice.finish_reason.as_deref() {
+            None | Some("") => {}
+            Some("error") => return Err(ModelError::passing("the provider ended the reply with an error")),
+            Some(reason) => reading.finish(matches!(reason, "length" | "content_filter")),
+        }
+        Ok(())
+    }
+
+    fn opaque(self) -> Option<Value> {
+        let has_any = !self.fields.is_empty() || self.extras.iter().any(|extra| !extra.is_null());
+        has_any.then(|| object([("fields", self.fields.into()), ("extras", self.extras.into())]))
+    }
+}
+
+impl Chat {
+    fn read_delta(&mut self, delta: &Delta<'_>, reading: &mut Reading<'_>) -> Result<(), ModelError> {
+        match delta.content.map(RawValue::get) {
+            Some(text) if text.starts_with('"') => reading.write(&serde_json::from_str::<Str<'_>>(text)?.0),
+            // Some servers send a list of parts, among which reasoning has a type of its own.
+            Some(parts) => {
+                for part in list_of(&serde_json::from_str(parts)?) {
+                    reading.progressed = true;
+                    reading.write(if part["type"] == "text" { text_of(&part["text"]) } else { "" });
+                }
+            }
+            None => {}
+        }
+        delta.refusal.iter().for_each(|refusal| reading.write(refusal));
+        let thoughts = [
+            ("reasoning_content", &delta.reasoning_content),
+            ("reasoning", &delta.reasoning),
+            ("reasoning_details", &delta.reasoning_details),
+        ];
+        for (name, more) in thoughts.into_iter().filter_map(|(name, more)| Some((name, more.as_ref()?))) {
+            reading.progressed |= !text_of(more).is_empty() || !list_of(more).is_empty();
+            match (self.fields.get_mut(name), more) {
+                (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
+                (Some(Value::Array(details)), Value::Array(more)) => {
+                    more.iter().for_each(|more| add_detail(details, more))
+                }
+                _ => _ = self.fields.insert(name.into(), more.clone()),
+            }
+        }
+        delta.tool_calls.iter().flatten().for_each(|call| self.read_call(call, reading));
+        Ok(())
+    }
+
+    /// Servers leave out the index or the id, or repeat either, so a delta continues a call unless it cannot.
+    fn read_call(&mut self, delta: &Value, reading: &mut Reading<'_>) {
+        let (index, id, name) = (delta["index"].as_u64(), text_of(&delta["id"]), text_of(&delta["function"]["name"]));
+        let arguments = match &delta["function"]["arguments"] {
+            whole @ Value::Object(_) => whole.to_string(),
+            piece => text_of(piece).into(),
+        };
+        let calls = &mut reading.completion.calls;
+        let same_id = |place: usize| id.is_empty() || calls[place].id.is_empty() || calls[place].id == id;
+        let continued =
+            (0..calls.len()).rfind(|&place| (index.is_none() || self.indexes[place] == index) && same_id(place));
+        let is_next_call = |place: usize| {
+            let call = &calls[place];
+            let is_whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            !name.is_empty()
+                && !call.name.is_empty()
+                && (name != call.name || ((id.is_empty() || !arguments.is_empty()) && is_whole()))
+        };
+        let Some(place) = continued.filter(|place| !is_next_call(*place)) else {
+            self.indexes.push(index);
+            self.extras.push(delta["extra_content"].clone());
+            return reading.call(id, name, arguments);
+        };
+        let call = &mut calls[place];
+        for (field, late) in
+            [(&mut call.id, id), (&mut call.name, name)].into_iter().filter(|(field, _)| field.is_empty())
+        {
+            field.push_str(late);
+        }
+        call.arguments += &arguments;
+        reading.progressed |= !arguments.is_empty();
+    }
+}
+
+/// Routers stream one block of reasoning as many details, and want it back as one.
+fn add_detail(details: &mut Vec<Value>, more: &Value) {
+    let continues = |last: &&mut Value| {
+        more["type"] == "reasoning.text" && ["type", "index"].iter().all(|key| last[key] == more[key])
+    };
+    let Some(Value::Object(last)) = details.last_mut().filter(continues) else { return details.push(more.clone()) };
+    for (key, value) in more.as_object().into_iter().flatten().filter(|(_, value)| !text_of(value).is_empty()) {
+        match last.get_mut(key) {
+            Some(Value::String(text)) if key == "text" => text.push_str(text_of(value)),
+            _ => _ = last.insert(key.clone(), value.clone()),
+        }
+    }
+}

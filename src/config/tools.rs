@@ -1,0 +1,142 @@
+//! The settings of the built-in tools and of MCP servers.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::Deserialize;
+
+use super::{ConfigError, HttpUrl, Secret, Span, node::Node, source::check_name};
+
+/// The built-in tools. An MCP server's are named `mcp_{server}_{tool}`.
+pub const TOOL_NAMES: &[&str] = &[
+    "read_file",
+    "write_file",
+    "edit_file",
+    "list_files",
+    "search_files",
+    "exec",
+    "web_fetch",
+    "web_search",
+    "weather",
+    "memory_save",
+    "memory_search",
+    "memory_forget",
+    "read_skill",
+    "send_message",
+    "delegate",
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolSettings {
+    pub exec: ExecSettings,
+    pub web_fetch: FetchSettings,
+    pub web_search: Option<SearchSettings>,
+    pub weather: WeatherSettings,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default)]
+pub struct ExecSettings {
+    pub approval_timeout: Span,
+    /// Variables to pass on, beside the harmless usual ones.
+    pub env: Vec<String>,
+    pub sandbox: bool,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+impl Default for ExecSettings {
+    fn default() -> Self {
+        Self {
+            approval_timeout: Span::secs(600),
+            env: Vec::new(),
+            sandbox: true,
+            readable: Vec::new(),
+            writable: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct FetchSettings {
+    /// Private servers that may be fetched from all the same.
+    pub allow_origins: Vec<HttpUrl>,
+    pub allow_fake_ip: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SearchSettings {
+    pub provider: SearchProvider,
+    pub api_key: Option<Secret>,
+    pub base_url: Option<HttpUrl>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SearchProvider {
+    Brave,
+    Tavily,
+    Searxng,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct WeatherSettings {
+    pub forecast_url: Option<HttpUrl>,
+    pub geocoding_url: Option<HttpUrl>,
+}
+
+impl ToolSettings {
+    pub(super) fn read(mut node: Node) -> Result<Self, ConfigError> {
+        let tools: Self = node.read()?;
+        let missing = match &tools.web_search {
+            Some(SearchSettings { provider: SearchProvider::Searxng, base_url, .. }) => {
+                base_url.is_none().then_some("base_url")
+            }
+            search => search.as_ref().filter(|search| search.api_key.is_none()).map(|_| "api_key"),
+        };
+        missing
+            .map_or(Ok(tools), |key| Err(node.take("web_search").mistake(format!("`{key}` is missing; add it here"))))
+    }
+}
+
+/// Has either a `command` or a `url`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, Setting>,
+    pub url: Option<HttpUrl>,
+    pub headers: BTreeMap<String, Secret>,
+}
+
+/// The value of a variable, which may or may not be a secret.
+#[derive(Deserialize)]
+pub struct Setting(pub String);
+
+impl std::fmt::Debug for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("…")
+    }
+}
+
+impl McpServer {
+    pub(super) fn read_all(section: &Node) -> Result<BTreeMap<String, Self>, ConfigError> {
+        let read = |(name, node): (String, Node)| {
+            check_name(&node, &name, "a server")?;
+            let server: Self = node.read()?;
+            if server.command.is_some() == server.url.is_some() {
+                return Err(node.mistake("give either a `command`, with its `args`, or a `url`"));
+            }
+            // Made into secrets only so that they are masked in what the server returns.
+            let is_secret =
+                |name: &str| ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.to_uppercase().contains(word));
+            let in_env = server.env.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.0.as_str());
+            let in_headers = server.headers.values().filter_map(|value| crate::net::bearer(value.expose()));
+            in_env.chain(in_headers).for_each(|value| _ = Secret::new(value));
+            Ok((name, server))
+        };
+        section.entries()?.into_iter().map(read).collect()
+    }
+}

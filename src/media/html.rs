@@ -1,0 +1,164 @@
+//! A web page's readable text. It builds no tree, so no page can make it slow or overflow the stack.
+
+use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use url::Url;
+
+const UNREAD: &[&str] =
+    &["script", "style", "noscript", "template", "svg", "nav", "footer", "aside", "select", "iframe", "button"];
+const BLOCKS: &[&str] =
+    &["p", "div", "section", "article", "main", "ul", "ol", "dl", "table", "blockquote", "title", "figure"];
+/// A `<main>` or `<article>` with less text than this is not what the page is about.
+const MIN_MAIN_BYTES: usize = 200;
+const MAX_LINK_BYTES: usize = 300;
+
+/// `charset` is the one that the server declared, which counts before the page's own.
+pub fn readable(page: &[u8], charset: Option<&str>, base: &Url) -> Option<String> {
+    let html = super::decode(page, charset.map(String::from).or_else(|| declared_charset(page)).as_deref())?;
+    let mut reader = Reader::default();
+    for token in tokens(html.as_bytes()) {
+        match token {
+            Token::StartTag(tag) => reader.open(&tag, base),
+            Token::EndTag(tag) => reader.close(&String::from_utf8_lossy(&tag.name)),
+            Token::String(text) if reader.unread.is_none() => reader.write(&String::from_utf8_lossy(&text)),
+            _ => {}
+        }
+    }
+    let main =
+        reader.main.and_then(|(start, end)| reader.text.get(start..end)).filter(|main| main.len() >= MIN_MAIN_BYTES);
+    let title = reader.text.get(..reader.title_end).unwrap_or_default();
+    Some(main.map_or(reader.text.trim().into(), |main| format!("{title}\n\n{}", main.trim()).trim().into()))
+}
+
+fn tokens(html: &[u8]) -> impl Iterator<Item = Token> {
+    let mut emitter = DefaultEmitter::default();
+    emitter.naively_switch_states(true);
+    Tokenizer::new_with_emitter(html, emitter).flatten()
+}
+
+fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
+    tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into())
+}
+
+fn declared_charset(page: &[u8]) -> Option<String> {
+    tokens(page.split_at(page.len().min(4096)).0).find_map(|token| match token {
+        Token::StartTag(tag) if *tag.name == b"meta" => {
+            attribute(&tag, "charset").or_else(|| Some(attribute(&tag, "content")?.split_once("charset=")?.1.into()))
+        }
+        _ => None,
+    })
+}
+
+#[derive(Default)]
+struct Reader {
+    text: String,
+    title_end: usize,
+    /// From the first `<main>` or `<article>` to the end of the last.
+    main: Option<(usize, usize)>,
+    /// The element that is being passed over, and how many of its kind are open.
+    unread: Option<(String, usize)>,
+    /// The open link's target, and where its text begins.
+    link: Option<(Url, usize)>,
+    is_preformatted: bool,
+}
+
+impl Reader {
+    fn open(&mut self, tag: &StartTag<()>, base: &Url) {
+        let name = &*String::from_utf8_lossy(&tag.name);
+        match (name, &mut self.unread) {
+            (_, Some((unread, depth))) => *depth += usize::from(unread == name && !tag.self_closing),
+            _ if UNREAD.contains(&name) => self.unread = (!tag.self_closing).then(|| (name.into(), 1)),
+            ("h1" | "h2" | "h3" | "h4" | "h5" | "h6", _) => self.begin("\n\n", "# "),
+            ("li", _) => self.begin("\n", "- "),
+            ("br" | "tr" | "dt" | "dd", _) => self.begin("\n", ""),
+            ("td" | "th", _) if !self.text.ends_with('\n') => self.text += " | ",
+            ("pre", _) => {
+                self.begin("\n\n", "");
+                self.is_preformatted = true;
+            }
+            ("a", _) => {
+                let target =
+                    attribute(tag, "href").filter(|href| !href.starts_with('#')).and_then(|href| base.join(&href).ok());
+                let is_useful = |url: &Url| url.scheme().starts_with("http") && url.as_str().len() <= MAX_LINK_BYTES;
+                self.link = target.filter(is_useful).map(|url| (url, self.text.len()));
+            }
+            _ if BLOCKS.contains(&name) => {
+                self.begin("\n\n", "");
+                if matches!(name, "main" | "article") {
+                    self.main.get_or_insert((self.text.len(), self.text.len()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, name: &str) {
+        if let Some((unread, depth)) = &mut self.unread {
+            *depth -= usize::from(unread == name);
+            self.unread.take_if(|(_, depth)| *depth == 0);
+            return;
+        }
+        match name {
+            "a" => self.text.extend(
+                self.link.take().filter(|(_, start)| *start < self.text.len()).map(|(url, _)| format!(" ({url})")),
+            ),
+            "title" if self.title_end == 0 => self.title_end = self.text.len(),
+            "main" | "article" => self.main = self.main.map(|(start, _)| (start, self.text.len())),
+            "pre" => self.is_preformatted = false,
+            _ => {}
+        }
+        if BLOCKS.contains(&name) || matches!(name, "pre" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6") {
+            self.begin("\n\n", "");
+        }
+    }
+
+    fn begin(&mut self, gap: &str, mark: &str) {
+        while !self.text.is_empty() && !self.text.ends_with(gap) && !self.text.ends_with("\n- ") {
+            self.text.push('\n');
+        }
+        self.text += mark;
+    }
+
+    fn write(&mut self, text: &str) {
+        for c in text.chars() {
+            match c {
+                _ if self.is_preformatted || !c.is_whitespace() => self.text.push(c),
+                _ if self.text.is_empty() || self.text.ends_with(char::is_whitespace) => {}
+                _ => self.text.push(' '),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(page: impl AsRef<[u8]>) -> String {
+        readable(page.as_ref(), None, &"https://example.org/a/".parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_page_becomes_its_text_links_and_rows() {
+        let page = "<title>T</title><script>if (a<b) x('</p>')</script><nav><nav>menu</nav>more</nav><h2>Tides &amp; times</h2>\
+                    <p>See\n  <a href=b>the table</a>.<ul><li>one<li><p>two</ul><table><tr><th>a<th>b<tr><td>1<td>2</table><pre> x\n  y</pre>";
+        assert_eq!(
+            read(page),
+            "T\n\n# Tides & times\n\nSee the table (https://example.org/a/b).\n\n- one\n- two\n\na | b\n1 | 2\n\n x\n  y"
+        );
+    }
+
+    #[test]
+    fn the_main_part_is_kept_alone_and_deep_nesting_is_harmless() {
+        let story = "word ".repeat(50);
+        assert_eq!(
+            read(format!("<title>T</title><div>banner</div><main>{story}</main>cookies")),
+            format!("T\n\n{}", story.trim())
+        );
+        assert_eq!(read("<div><b>".repeat(30_000) + "deep"), "deep");
+    }
+
+    #[test]
+    fn a_charset_in_a_meta_tag_counts() {
+        assert_eq!(read(encoding_rs::SHIFT_JIS.encode("<meta charset=Shift_JIS><p>天気").0), "天気");
+    }
+}

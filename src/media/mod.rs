@@ -1,0 +1,44 @@
+//! Files and pages to text.
+
+mod html;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+pub use html::readable;
+
+/// The text in `bytes`, or `None` if they are binary. `charset` is what their source claims.
+pub fn decode(bytes: &[u8], charset: Option<&str>) -> Option<String> {
+    let guess = || {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes.split_at(bytes.len().min(1 << 20)).0, bytes.len() <= 1 << 20);
+        // Han characters alone fit EUC-JP as well as GBK, and hardly anyone still saves EUC-JP.
+        let leaning = (detector.guess(None, Utf8Detection::Allow) == encoding_rs::EUC_JP).then_some(&b"cn"[..]);
+        detector.guess(leaning, Utf8Detection::Allow)
+    };
+    let (text, ..) =
+        charset.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or_else(guess).decode(bytes);
+    (!text.contains('\0')).then(|| text.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_the_same_in_any_encoding() {
+        let text = "库存,数量\n".repeat(50);
+        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [encoding_rs::GBK.encode(&text).0.into_owned(), utf16, format!("\u{feff}{text}").into()] {
+            assert_eq!(decode(&bytes, None).unwrap(), text);
+        }
+        let japanese = "今日はとても良い天気ですね。".repeat(5);
+        for (encoding, text) in [
+            (encoding_rs::EUC_JP, &*japanese),
+            (encoding_rs::SHIFT_JIS, &japanese),
+            (encoding_rs::WINDOWS_1252, "Grüße aus Köln"),
+        ] {
+            assert_eq!(decode(&encoding.encode(text).0, None).unwrap(), text);
+        }
+        assert_eq!(decode(b"PK\x03\x04\0\0", None), None);
+    }
+}

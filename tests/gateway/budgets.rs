@@ -1,0 +1,58 @@
+//! Usage, cost and daily budgets. The stand-in reports 11 tokens in and 7 out for each call.
+
+use crate::support::*;
+
+#[test]
+fn every_call_is_counted_and_priced_even_one_that_broke_off_or_said_nothing() {
+    let price = json!({"input": 1000, "output": 2000, "cache_read": 100});
+    let world = World::new(json!({"models": {"test/small": {"price": price}}}));
+    let gateway = world.start();
+    gateway.write("ann", "hello");
+    let mut cached = world.model.call();
+    cached.say("NO_REPLY");
+    cached.write("data: {\"usage\":{\"prompt_tokens\":100,\"completion_tokens\":5,\"prompt_tokens_details\":{\"cached_tokens\":90}}}\n\ndata: [DONE]\n\n");
+    drop(cached);
+    world.settle();
+    let today = gateway.call("usage.report", json!({"by": "session"}))[0].take();
+    assert_eq!(
+        [&today["key"], &today["inputTokens"], &today["cachedTokens"]],
+        [&json!("hook:ann"), &json!(100), &json!(90)]
+    );
+    assert!((today["dollars"].as_f64().unwrap() - 0.029).abs() < 1e-9);
+
+    gateway.write("bob", "hello");
+    world.model.call().say("Half of it");
+    world.model.answer("Whole");
+    world.callback.reply();
+    let bobs = gateway.call("usage.report", json!({"by": "model", "person": "hook:bob"}))[0].take();
+    assert_eq!([&bobs["calls"], &bobs["outputTokens"]], [2, 4 + 7]);
+    let anns = world.tell(&gateway, "ann", "/usage");
+    assert_has(&anns, "You, today:\n- test/small: 100 tokens in, 5 out, $0.0290");
+    assert_lacks(&anns, "bob");
+    assert_has(world.tell(&gateway, "boss", "/usage"), "- hook:bob: ");
+}
+
+#[test]
+fn a_budget_is_checked_before_each_call_outlives_a_restart_and_is_told_once() {
+    let world = World::new(json!({"budgets": {"person": {"tokens": 18}, "gateway": {"tokens": 36}}}));
+    let gateway = world.start();
+    gateway.say("go");
+    world.model.call().use_tools(&[("list_files", json!({}))]);
+    assert_has(world.callback.text(), "your budget for today is used up");
+    world.settle();
+    drop(gateway);
+
+    let gateway = world.start();
+    gateway.say("again");
+    assert_eq!(gateway.outcome("again"), "refused");
+    gateway.write("ann", "hello");
+    assert_eq!((world.model.answer("hi"), world.callback.text()), (vec!["hello".into()], "hi".into()));
+    assert_has(world.tell(&gateway, "bob", "hello"), "the gateway's budget for today is used up");
+
+    world
+        .database()
+        .execute_batch("UPDATE usage SET day = '2000-01-01'; UPDATE daily_usage SET day = '2000-01-01'")
+        .unwrap();
+    gateway.say("tomorrow");
+    assert_eq!(world.model.call().last_said(), "tomorrow");
+}

@@ -1,0 +1,100 @@
+//! Keys and fallback models, from the outside. The whole table of cases is tested beside its code.
+
+use crate::support::{model::event, *};
+
+fn world() -> World {
+    let world = World::new(json!({}));
+    let providers = json!({"test": {"api_keys": ["canary-1", "canary-2"]}, "spare": {"base_url": world.model.url, "api_keys": "canary-3"}});
+    world.configure(json!({"providers": providers, "agent": {"fallbacks": "spare/q"}}));
+    world
+}
+
+#[track_caller]
+fn call_with(world: &World, key: u8) -> model::Call {
+    let call = world.model.call();
+    assert_eq!(call.http.headers["authorization"], format!("Bearer canary-{key}"));
+    call
+}
+
+#[test]
+fn rotation_is_silent_and_a_change_of_model_is_announced_once() {
+    let world = world();
+    let gateway = world.start();
+    gateway.say("one");
+    call_with(&world, 1).refuse(401, "", "bad key canary-1");
+    call_with(&world, 2).answer("1");
+    assert_eq!(world.callback.text(), "1");
+    assert_eq!([&gateway.status()["keys"][0]["of"], &gateway.status()["keys"][0]["trouble"]], ["test", "refused"]);
+
+    gateway.say("two");
+    call_with(&world, 2).refuse(429, "retry-after: 90000\r\n", "slow down");
+    call_with(&world, 3).answer("2");
+    assert_eq!(world.callback.text(), "2\n\n(The usual model is not available, so spare/q is answering.)");
+    gateway.say("three");
+    let call = call_with(&world, 3);
+    assert_eq!(call.said(), ["one", "1", "two", "2", "three"]);
+    call.answer("3");
+    assert_eq!(world.callback.text(), "3");
+    let status = world.tell(&gateway, "boss", "/status");
+    ["the last answer was by spare/q", "Key 1 of test: refused", "Key 2 of test/small: rate limited"]
+        .iter()
+        .for_each(|part| assert_has(&status, part));
+}
+
+#[test]
+fn a_failure_after_a_tool_does_not_repeat_it_and_reasoning_goes_only_to_its_own_model() {
+    let world = world();
+    let gateway = world.start();
+    gateway.say("go");
+    let mut call = call_with(&world, 1);
+    ["weigh ", "options"].iter().for_each(|piece| call.write(event(json!({"delta": {"reasoning_content": piece}}))));
+    call.use_tools(&[("write_file", json!({"path": "a", "content": "x"}))]);
+    drop((call_with(&world, 1), gateway));
+    world.put("a", "changed");
+
+    let _gateway = world.start();
+    let own = call_with(&world, 1);
+    assert_eq!(
+        [&own.http.body["messages"][2]["reasoning_content"], &own.http.body["messages"][3]["tool_call_id"]],
+        ["weigh options", "c0"]
+    );
+    own.refuse(400, "", "malformed");
+    // The repair is the same request in words alone, with the same key.
+    let repaired = call_with(&world, 1);
+    assert_has(&repaired.said()[0], "[Your call of write_file with");
+    repaired.refuse(400, "", "malformed");
+    let other = call_with(&world, 3);
+    assert_lacks(other.http.body.to_string(), "weigh");
+    assert_eq!(
+        (other.last_said(), other.http.body["messages"][3]["tool_call_id"].as_str().unwrap().len()),
+        ("Wrote 1 byte to a.".into(), 9)
+    );
+    assert_eq!(world.get("a"), "changed");
+}
+
+#[test]
+fn a_turn_that_every_model_refuses_does_not_poison_the_next() {
+    let world = world();
+    let gateway = world.start();
+    gateway.say("poison");
+    world.model.call().use_tools(&[("list_files", json!({}))]);
+    [1, 1, 3, 3].into_iter().for_each(|key| call_with(&world, key).refuse(400, "", "content policy"));
+    assert_has(world.callback.text(), "refused the request");
+    gateway.say("thanks");
+    assert_eq!(call_with(&world, 1).said(), ["thanks"]);
+}
+
+#[test]
+fn a_model_without_tools_or_eyes_still_answers() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.post(json!({"id": "1", "chatId": "c", "sender": {"id": "s"}, "type": "image", "content": "what?", "media": {"url": "data:image/png;base64,AAAA"}}));
+    let call = world.model.call();
+    assert_eq!(call.http.body["messages"][1]["content"][0]["image_url"]["url"], "data:image/png;base64,AAAA");
+    call.refuse(400, "", "this model does not support tools");
+    let plain = world.model.call();
+    assert_eq!(
+        (plain.tools().len(), plain.last_said()),
+        (0, "[Attached: image]\nwhat?\n[The picture cannot be shown to you.]".into())
+    );
+}
