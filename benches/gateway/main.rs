@@ -22,34 +22,96 @@ async fn main() {
         for (people, tokens) in [(1, 200), (32, 200), (32, 5000)] {
             let name = format!("{way:?}, {people} at once, {tokens} tokens");
             if name.contains(&filter) {
-                conversations(&name, way, people, tokens).await;
+                let stage = Stage::open(tokens, false).await;
+                measure(&name, &stage, conversations(&stage, way, people, sentence)).await;
             }
         }
     }
+    if "Tool".contains(&filter) {
+        let stage = Stage::open(200, false).await;
+        let write = || format!(r#"use write_file {{"path": "{}.md", "content": "{}"}}"#, fastrand::u8(..), sentence());
+        measure("Tool (`write_file`), 32 at once", &stage, conversations(&stage, Way::Rpc, 32, write)).await;
+    }
+    if "Session".contains(&filter) {
+        long_sessions().await;
+    }
+    if "Memory".contains(&filter) {
+        large_memory("by words", false).await;
+        large_memory("by words and meaning", true).await;
+    }
+}
+
+/// Twelve words or so, from a vocabulary of 20,000 in which a few are common and most are rare.
+fn sentence() -> String {
+    let word = |_| match 20_000f64.powf(fastrand::f64()) as u32 {
+        rank if rank % 5 == 0 => {
+            [rank, rank / 7].into_iter().filter_map(|code| char::from_u32(0x4e00 + code)).collect()
+        }
+        rank => format!("w{rank:x}"),
+    };
+    (0..fastrand::usize(6..18)).map(word).collect::<Vec<String>>().join(" ")
 }
 
 /// Each person asks, waits for the whole reply and asks again. The model answers at once.
-async fn conversations(name: &str, way: Way, people: usize, tokens: usize) {
-    let stage = Stage::open(tokens).await;
-    let (started, cpu) = (Instant::now(), stage.cpu());
+async fn conversations(stage: &Stage, way: Way, people: usize, question: impl Fn() -> String) -> Vec<Duration> {
+    let started = Instant::now();
     let converse = async |person: usize| {
         let mut times = Vec::new();
         for chat in (person + 1..).step_by(people).take_while(|_| started.elapsed() < RUN_FOR) {
-            let mut person = Person::new(&stage, way, chat).await;
-            for _ in 0..TURNS_PER_CONVERSATION {
-                times.push(person.ask().await);
-            }
+            times.extend(Person::new(stage, way, chat).await.talk(TURNS_PER_CONVERSATION, &question).await);
         }
         times
     };
-    let times = join_all((0..people).map(converse)).await.concat();
-    report(name, times, started.elapsed(), stage.cpu() - cpu, stage.peak_mb());
+    join_all((0..people).map(converse)).await.concat()
 }
 
-fn report(name: &str, mut times: Vec<Duration>, wall: Duration, cpu: Duration, peak_mb: u64) {
+/// The context fills after some 150 turns. From then on both sessions are compacted equally often.
+async fn long_sessions() {
+    for (name, turns) in [("Session that just fills the context", 150), ("Session of 10,000 messages", 5000)] {
+        let stage = Stage::open(200, false).await;
+        let mut person = Person::new(&stage, Way::Webhook, 1).await;
+        person.talk(turns, sentence).await;
+        measure(name, &stage, person.talk(1000, sentence)).await;
+    }
+}
+
+/// A whole turn in which the model searches: two model calls, and four commits.
+async fn large_memory(how: &str, embeds: bool) {
+    let stage = Stage::open(1, embeds).await;
+    let as_one_person = async |chat: usize| {
+        let mut person = Person::new(&stage, Way::Webhook, chat).await;
+        person.sender = 0;
+        person
+    };
+    let fill = async |first: usize| {
+        for chat in (first..10_000).step_by(32) {
+            as_one_person(chat).await.talk(10, sentence).await;
+        }
+    };
+    join_all((0..32).map(fill)).await;
+    while embeds && stage.count("memory_vectors") < 100_000 {
+        as_one_person(fastrand::usize(20_000..) >> 8).await.talk(10, sentence).await;
+    }
+    assert!(stage.count("memories") >= 100_000);
+    let search = async {
+        let mut times = Vec::new();
+        for chat in 10_000..10_500 {
+            times.push(
+                as_one_person(chat).await.ask(&format!(r#"use memory_search {{"query": "{}"}}"#, sentence())).await,
+            );
+        }
+        times
+    };
+    measure(&format!("Memory of 100,000, searched {how}"), &stage, search).await;
+}
+
+async fn measure(name: &str, stage: &Stage, turns: impl Future<Output = Vec<Duration>>) {
+    let (started, cpu) = (Instant::now(), stage.cpu());
+    let mut times = turns.await;
+    let (wall, cpu) = (started.elapsed(), stage.cpu() - cpu);
     times.sort();
     let ms = |time: Duration| time.as_secs_f64() * 1000.0;
     let [median, p99] = [50, 99].map(|percent| ms(times[times.len() * percent / 100]));
     let (rate, cost) = (times.len() as f64 / wall.as_secs_f64(), ms(cpu) / times.len() as f64);
-    println!("| {name} | {rate:.0} | {cost:.2} | {median:.1} | {p99:.1} | {peak_mb} |");
+    println!("| {name} | {rate:.0} | {cost:.2} | {median:.1} | {p99:.1} | {} |", stage.peak_mb());
 }

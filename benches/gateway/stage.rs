@@ -17,7 +17,6 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 use crate::stand_ins::StandIns;
 
 const SECRET: &str = "bench";
-const QUESTION: &str = "Please tell me about the river in a few paragraphs.";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Way {
@@ -32,16 +31,18 @@ pub struct Stage {
     address: String,
     http: reqwest::Client,
     last_id: Cell<u64>,
-    _home: tempfile::TempDir,
+    home: tempfile::TempDir,
 }
 
 impl Stage {
-    pub async fn open(tokens: usize) -> Self {
+    /// The model answers with `tokens` tokens.
+    pub async fn open(tokens: usize, embeds: bool) -> Self {
         let ((stand_ins, peers), home) = (StandIns::start(tokens), tempfile::tempdir().unwrap());
         let config = json!({
             "gateway": {"port": 0, "auth": {"token": SECRET}},
             "providers": {"bench": {"base_url": format!("http://{peers}"), "default_model": "m"}},
             "queue": {"max_concurrent": 64},
+            "memory": {"embedding_model": embeds.then_some("bench/e")},
             "channels": {
                 "telegram": {"token": "1:x", "api_root": format!("http://{peers}"), "allow_from": "*", "rate_limit": false},
                 "webhook": {"secret": SECRET, "callback_url": format!("http://{peers}/callback")},
@@ -55,11 +56,16 @@ impl Stage {
         #[expect(deprecated, reason = "the client needs a provider even though it makes no TLS connection")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        Self { stand_ins, gateway, address, http, last_id: Cell::new(0), _home: home }
+        Self { stand_ins, gateway, address, http, last_id: Cell::new(0), home }
     }
 
     fn proc(&self, file: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{file}", self.gateway.id())).unwrap()
+    }
+
+    pub fn count(&self, table: &str) -> i64 {
+        let database = rusqlite::Connection::open(self.home.path().join("clawpost.db")).unwrap();
+        database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
     }
 
     pub fn cpu(&self) -> Duration {
@@ -83,12 +89,14 @@ pub struct Person<'a> {
     stage: &'a Stage,
     way: Way,
     chat: usize,
+    /// Who is writing, on the webhook channel.
+    pub sender: usize,
     socket: Option<WebSocketStream<MaybeTlsStream<TcpStream>>>,
 }
 
 impl<'a> Person<'a> {
     pub async fn new(stage: &'a Stage, way: Way, chat: usize) -> Self {
-        let mut person = Self { stage, way, chat, socket: None };
+        let mut person = Self { stage, way, chat, sender: chat, socket: None };
         if way == Way::Rpc {
             let connecting =
                 tokio_tungstenite::connect_async_with_config(format!("ws://{}/ws", stage.address), None, true);
@@ -109,23 +117,31 @@ impl<'a> Person<'a> {
         while !socket.next().await.unwrap().unwrap().to_text().unwrap().contains(until) {}
     }
 
+    pub async fn talk(&mut self, turns: usize, question: impl Fn() -> String) -> Vec<Duration> {
+        let mut times = Vec::new();
+        for _ in 0..turns {
+            times.push(self.ask(&question()).await);
+        }
+        times
+    }
+
     /// The time from sending a message to having all of its reply.
-    pub async fn ask(&mut self) -> Duration {
+    pub async fn ask(&mut self, text: &str) -> Duration {
         let (Self { stage, way, chat, .. }, asked) = (&*self, Instant::now());
         let (stage, way, chat, id) = (*stage, *way, *chat, stage.last_id.replace(stage.last_id.get() + 1) + 1);
         let turn = async {
             if way == Way::Rpc {
                 return self
-                    .call("chat.send", json!({"chatId": chat.to_string(), "content": QUESTION}), "chat.message")
+                    .call("chat.send", json!({"chatId": chat.to_string(), "content": text}), "chat.message")
                     .await;
             }
             let reply = stage.stand_ins.expect_reply(chat);
             if way == Way::Telegram {
                 let (from, chat) = (json!({"id": chat}), json!({"id": chat, "type": "private"}));
-                let message = json!({"message_id": id, "date": 0, "from": from, "chat": chat, "text": QUESTION});
+                let message = json!({"message_id": id, "date": 0, "from": from, "chat": chat, "text": text});
                 stage.stand_ins.post_update(json!({"update_id": id, "message": message}));
             } else {
-                let message = json!({"id": id, "chatId": chat, "sender": {"id": chat}, "content": QUESTION});
+                let message = json!({"id": id, "chatId": chat, "sender": {"id": self.sender}, "content": text});
                 let request = stage.http.post(format!("http://{}/api/channels/webhook/webhook", stage.address));
                 request
                     .bearer_auth(SECRET)

@@ -66,10 +66,13 @@ impl StandIns {
 async fn serve(request: actix_web::HttpRequest, body: Bytes, state: web::Data<StandIns>) -> HttpResponse {
     let params = || serde_json::from_slice::<Value>(&body).unwrap();
     let result = match request.path().rsplit('/').next().unwrap() {
+        "completions" if let Some(call) = tool_call(&body) => return HttpResponse::Ok().json(call),
+        "embeddings" => return HttpResponse::Ok().json(embeddings(&params()["input"])),
         "completions" => return HttpResponse::Ok().content_type("text/event-stream").body(state.reply.clone()),
         "getMe" => json!({"id": 1, "username": "bot"}),
         "getUpdates" => {
-            state.updated.notified().await;
+            let wait = std::time::Duration::from_secs(params()["timeout"].as_u64().unwrap());
+            let _ = tokio::time::timeout(wait, state.updated.notified()).await;
             std::mem::take(&mut *state.updates.lock().unwrap()).into()
         }
         method => {
@@ -80,4 +83,18 @@ async fn serve(request: actix_web::HttpRequest, body: Bytes, state: web::Data<St
         }
     };
     HttpResponse::Ok().json(json!({"ok": true, "result": result}))
+}
+
+/// A last message that reads `use TOOL ARGUMENTS` makes the model call that tool.
+fn tool_call(request: &[u8]) -> Option<Value> {
+    let last = request.split_at(memchr::memmem::rfind(request, b"{\"content\":")?).1;
+    let last: Value = serde_json::from_slice(last.strip_suffix(b"]}")?).ok()?;
+    let (name, arguments) = last["content"].as_str()?.split_once("]\nuse ")?.1.split_once(' ')?;
+    let call = json!({"id": "c", "function": {"name": name, "arguments": arguments}});
+    Some(json!({"choices": [{"message": {"tool_calls": [call]}}]}))
+}
+
+fn embeddings(texts: &Value) -> Value {
+    let vector = || (0..384).map(|_| fastrand::i8(..)).collect::<Value>();
+    json!({"data": texts.as_array().unwrap().iter().map(|_| json!({"embedding": vector()})).collect::<Value>()})
 }

@@ -21,10 +21,16 @@ impl Adapter for Tasks {
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
         let unavailable = |error: StoreError| FaultKind::Transient.because(error.to_string());
-        let record =
-            self.0.find_message(TASKS.into(), to.chat_id.clone(), to.chat_id.clone()).await.map_err(unavailable)?;
+        let record = self
+            .0
+            .find_message(TASKS.into(), to.chat_id.clone(), to.thread_id.clone().unwrap_or_default())
+            .await
+            .map_err(unavailable)?;
         let gone = || FaultKind::Permanent.because("the task is no longer known");
         let (task, role) = record.and_then(|record| record.message.zip(record.role)).ok_or_else(gone)?;
+        if task.content.is_empty() {
+            return Err(FaultKind::Permanent.because("the task has been erased"));
+        }
         let (asked, report) = (excerpt(&task.content, 200), excerpt(post.text.as_str(), MAX_REPORT_CHARS));
         let report = Message {
             id: format!("task-{}", task.id),

@@ -43,7 +43,7 @@ pub struct Question<'a, H> {
 pub struct Reply {
     pub model: String,
     pub text: String,
-    /// Every call has an id of its own, a well-formed name and some arguments.
+    /// Every call has an id of its own and a well-formed name.
     pub completion: Completion,
     /// The model wrote a call as text, which was removed and not carried out.
     pub miswrote_call: bool,
@@ -157,6 +157,7 @@ impl<H: Host> Question<'_, H> {
             shown: 0,
             heard: 0,
             usage: None,
+            ending: None,
         };
         let result = match self.runtime.config.models.provider_of(&target.model) {
             Some((provider, model)) => {
@@ -173,6 +174,7 @@ impl<H: Host> Question<'_, H> {
                 Ok(Completion::default())
             }
         };
+        listener.ending = Some(result.is_ok());
         (result.and_then(|completion| listener.conclude(completion)), size)
     }
 }
@@ -189,6 +191,8 @@ struct Listener<'a, H: Host> {
     /// How much the model has written.
     heard: usize,
     usage: Option<Usage>,
+    /// Whether the provider finished its answer. `None` if the try was stopped.
+    ending: Option<bool>,
 }
 
 impl<H: Host> Listener<'_, H> {
@@ -213,7 +217,7 @@ impl<H: Host> Listener<'_, H> {
         if self.question.runtime.config.models.settings(self.model).text_tool_calls {
             written.retain(|text| written_call(text).map(|call| completion.calls.push(call)).is_none());
         }
-        tidy(&mut completion.calls);
+        tidy(&mut completion);
         let (text, miswrote_call) = (self.filter.text().trim_end(), !written.is_empty() && completion.calls.is_empty());
         if text.is_empty() && completion.calls.is_empty() && !miswrote_call && !self.question.may_be_empty {
             return Err(ModelError::passing("the reply was empty"));
@@ -244,8 +248,13 @@ impl<H: Host> Drop for Listener<'_, H> {
         let Question { runtime, by, conversation, .. } = self.question;
         let [input_tokens, output_tokens] =
             [self.size + conversation.overhead(), self.heard].map(|bytes| bytes.div_ceil(BYTES_PER_TOKEN) as i64);
-        let estimate = (self.heard > 0).then_some(Usage { input_tokens, output_tokens, ..Usage::default() });
-        self.usage.or(estimate).inspect(|usage| runtime.spend(Some(by), self.model, *usage));
+        let usage = match (self.usage, self.ending) {
+            (Some(usage), Some(true)) => usage,
+            (Some(usage), _) => Usage { output_tokens: usage.output_tokens.max(output_tokens), ..usage },
+            (None, Some(_)) if self.heard == 0 => return,
+            (None, _) => Usage { input_tokens, output_tokens, ..Usage::default() },
+        };
+        runtime.spend(Some(by), self.model, usage);
     }
 }
 
@@ -260,7 +269,7 @@ fn written_call(text: &str) -> Option<ToolCall> {
     })
 }
 
-fn tidy(calls: &mut Vec<ToolCall>) {
+fn tidy(Completion { calls, is_cut_off, .. }: &mut Completion) {
     calls.truncate(MAX_CALLS);
     let mut ids = HashSet::new();
     for call in calls {
@@ -274,7 +283,8 @@ fn tidy(calls: &mut Vec<ToolCall>) {
         {
             call.name = "unknown".into();
         }
-        if matches!(call.arguments.trim(), "" | "null") {
+        // In a reply that was cut off, no arguments may mean that they never came.
+        if matches!(call.arguments.trim(), "" | "null") && !*is_cut_off {
             call.arguments = "{}".into();
         }
     }

@@ -88,11 +88,9 @@ impl<'a> Conversation<'a> {
         for (index, line) in lines.iter().enumerate() {
             match line.speaker {
                 Speaker::User => {
-                    if index > 0
-                        && lines[index - 1].turn != line.turn
-                        && matches!(items.0.last(), Some(Item::Results(_)))
-                    {
-                        items.assistant("[This turn was stopped.]".into(), Vec::new(), None);
+                    // Some providers refuse a user's message straight after a result.
+                    if matches!(items.0.last(), Some(Item::Results(_))) {
+                        items.assistant("[I got this far.]".into(), Vec::new(), None);
                     }
                     let images = if index == last_turn { self.images } else { &[] };
                     let unseen = if shape.is_plain && !images.is_empty() {

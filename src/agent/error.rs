@@ -47,7 +47,10 @@ impl ModelError {
         let head = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
         let detail = head + &one_line(&Secret::mask_all(complaint), 600);
         match status {
-            Some(401..=403) => Self::KeyRefused(detail),
+            Some(401 | 402) => Self::KeyRefused(detail),
+            // Otherwise a 403 is about the model or the content, and a 404 may only be echoing a name.
+            Some(403) if says(&["api key", "credit", "billing"]) => Self::KeyRefused(detail),
+            Some(403 | 404) => Self::Rejected(detail),
             _ if says(BAD_KEY) => Self::KeyRefused(detail),
             Some(429) => Self::RateLimited { retry_after, detail },
             Some(413) => Self::ContextOverflow(detail),

@@ -274,6 +274,7 @@ mod tests {
     fn a_malformed_request_penalises_nobody() {
         let (health, now) = (&mut Health::default(), Instant::now());
         assert_eq!(call(health, now, BOTH, &[http(400, None)]), ["p1@0", "q1@0"]);
+        assert_eq!(call(health, now, BOTH, &[http(403, None)]), ["p1@0", "q1@0"]);
         assert_eq!(health.status(now), []);
     }
 

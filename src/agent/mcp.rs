@@ -35,6 +35,7 @@ use crate::{
 const START_TIMEOUT: Duration = Duration::from_secs(90);
 /// A turn waits this long for a server to start, and then goes on without it.
 const TURN_PATIENCE: Duration = Duration::from_secs(15);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// Providers take 128 tools in all.
 const MAX_TOOLS: usize = 110;
@@ -103,13 +104,16 @@ impl Servers {
         let wanted =
             || self.0.iter().filter(|server| by.agent.tools.allows_some(by.role, &format!("mcp_{}_", server.name)));
         if may_start {
-            join_all(wanted().map(|server| timeout(TURN_PATIENCE, server.ready()))).await;
+            // One that has failed before is tried again in the background, and holds up nobody.
+            let patience =
+                |server: &Server| if server.state().retry_at.is_some() { Duration::ZERO } else { TURN_PATIENCE };
+            join_all(wanted().map(|server| timeout(patience(server), server.ready()))).await;
         }
         let specs = wanted().flat_map(|server| server.state().tools.clone()).map(|tool| tool.spec);
         specs.filter(|spec| by.may_use(&spec.name)).take(MAX_TOOLS).collect()
     }
 
-    pub async fn call(&self, name: &str, arguments: &str) -> Result<String, String> {
+    pub async fn call(&self, name: &str, arguments: &str, time: Duration) -> Result<String, String> {
         let own_name = |server: &Server| {
             server.state().tools.iter().find(|tool| tool.spec.name == name).map(|tool| tool.own_name.clone())
         };
@@ -118,11 +122,15 @@ impl Servers {
         let arguments =
             serde_json::from_str(arguments).map_err(|error| format!("The arguments are not a JSON object: {error}"))?;
         let connection = server.ready().await.ok_or("Its server is not running, and could not be started.")?;
-        let called = connection.service.call_tool(CallToolRequestParams::new(own_name).with_arguments(arguments)).await;
+        let calling = connection.service.call_tool(CallToolRequestParams::new(own_name).with_arguments(arguments));
+        let Ok(called) = timeout(time, calling).await else {
+            actix::spawn(server.clone().drop_if_hung(connection));
+            return Err("It took too long, and was stopped.".into());
+        };
         let result = called.map_err(|error| match error {
             rmcp::ServiceError::McpError(error) => error.message.into_owned(),
             error => {
-                server.state().connection.take_if(|current| Arc::ptr_eq(current, &connection));
+                server.disconnect(&connection);
                 format!("The connection to its server failed: {}", server.describe(&error.into()))
             }
         })?;
@@ -169,6 +177,17 @@ impl Server {
             let _ = actix::spawn(async move { (this.start().await, only_one).0 }).await;
         }
         self.live()
+    }
+
+    fn disconnect(&self, connection: &Arc<Connection>) {
+        self.state().connection.take_if(|current| Arc::ptr_eq(current, connection));
+    }
+
+    /// Tells a slow tool from a server that no longer answers anything.
+    async fn drop_if_hung(self: Arc<Self>, connection: Arc<Connection>) {
+        if timeout(PROBE_TIMEOUT, connection.service.list_tools(None)).await.is_err() {
+            self.disconnect(&connection);
+        }
     }
 
     async fn start(&self) {

@@ -48,12 +48,20 @@ impl Runtime {
     async fn embed_batch(&self, model: &str) -> Option<()> {
         let (ids, texts): (Vec<_>, Vec<_>) = self.store.unembedded(model.into(), BATCH).await.ok()?.into_iter().unzip();
         let (last, texts) = (*ids.last()?, texts.iter().map(String::as_str).collect::<Vec<_>>());
-        let vectors = match self.embed(None, model, &texts, BATCH_TIMEOUT).await {
-            // Texts that the model will never take must not hold up those after them.
-            Err(TurnError::Model(ModelError::ContextOverflow(_))) => Vec::new(),
-            vectors => vectors.ok()?,
-        };
-        self.store.store_vectors(model.into(), ids.into_iter().zip(vectors).collect(), last).await.ok()
+        let embed = async |texts: &[&str]| self.embed(None, model, texts, BATCH_TIMEOUT).await.ok();
+        let mut vectors = Vec::new();
+        if let Some(all) = embed(&texts).await {
+            vectors.extend(ids.into_iter().zip(all));
+        } else {
+            // If the model takes a plain word, then a text is at fault, and it must not hold up those after it.
+            for (id, text) in ids.into_iter().zip(texts) {
+                match embed(&[text]).await.and_then(|mut one| one.pop()) {
+                    Some(vector) => vectors.push((id, vector)),
+                    None => drop(embed(&["word"]).await?),
+                }
+            }
+        }
+        self.store.store_vectors(model.into(), vectors, last).await.ok()
     }
 
     async fn embed(

@@ -104,6 +104,8 @@ pub struct Requester {
     pub role: Role,
     /// One person is talking to the bot alone, so their memory may be used.
     pub is_private: bool,
+    /// All the senders are routed to this agent. If not, its tools are not theirs to use.
+    pub has_one_agent: bool,
 }
 
 impl Requester {
@@ -122,7 +124,7 @@ impl Requester {
     }
 
     pub fn may_use(&self, tool: &str) -> bool {
-        self.agent.tools.allows(self.role, tool)
+        self.has_one_agent && self.agent.tools.allows(self.role, tool)
             && (self.is_private || !tool.starts_with("memory_"))
             // Neither a task nor its report starts another, so that a chain of them cannot run away.
             && (self.message.task.is_none() || tool != "delegate")

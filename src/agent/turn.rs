@@ -159,8 +159,8 @@ impl<H: Host> Turn<'_, H> {
             let line = this.result(call, outcome);
             this.host.record(vec![line.clone()]).await.map(|()| line)
         };
-        // A model that writes a file beside other calls means them to happen in order.
-        let width = if calls.iter().any(|call| tools::changes_files(&call.name)) { 1 } else { MAX_PARALLEL_CALLS };
+        // A model that writes or sends something beside other calls means them to happen in order.
+        let width = if calls.iter().any(|call| tools::needs_order(&call.name)) { 1 } else { MAX_PARALLEL_CALLS };
         let results: Vec<_> = stream::iter(&calls).map(&perform).buffer_unordered(width).collect().await;
         self.request.context.lines.extend(results.into_iter().collect::<Result<Vec<_>, _>>()?);
         Ok(())

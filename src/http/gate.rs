@@ -9,7 +9,9 @@ use std::{
 
 use crate::config::{HttpUrl, Secret};
 
-const MAX_FAILURES: u32 = 10;
+const MAX_FAILED_LOGINS: u32 = 10;
+/// Higher, since behind a proxy one misconfigured sender shares its address with all the others.
+const MAX_FAILED_WEBHOOKS: u32 = 100;
 const WINDOW: Duration = Duration::from_secs(60);
 /// Past this many failing addresses, the rest share one count.
 const MAX_ADDRESSES: usize = 4096;
@@ -17,38 +19,70 @@ const MAX_ADDRESSES: usize = 4096;
 pub struct Gate {
     token: Secret,
     origins: Vec<String>,
+    logins: Failures,
+    pub webhooks: Failures,
+}
+
+/// Counts each address's failures. One that is shut out is not told even that it was right, or guessing could go on.
+pub struct Failures {
+    limit: u32,
     /// When each address's window opened, and its failures since.
-    failures: Mutex<HashMap<Option<IpAddr>, (Instant, u32)>>,
+    counts: Mutex<HashMap<Option<IpAddr>, (Instant, u32)>>,
+}
+
+impl Failures {
+    fn up_to(limit: u32) -> Self {
+        Self { limit, counts: Mutex::default() }
+    }
+
+    /// Adds `more` failures, and returns how many there are.
+    fn count(&self, peer: Option<IpAddr>, more: u32, now: Instant) -> u32 {
+        let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        counts.retain(|_, (opened, count)| *count > 0 && now - *opened < WINDOW);
+        let peer = peer.filter(|_| counts.len() < MAX_ADDRESSES || counts.contains_key(&peer));
+        let (_, count) = counts.entry(peer).or_insert((now, 0));
+        *count += more;
+        *count
+    }
+
+    pub fn is_shut_out(&self, peer: Option<IpAddr>, now: Instant) -> bool {
+        self.count(peer, 0, now) >= self.limit
+    }
+
+    pub fn add(&self, peer: Option<IpAddr>, now: Instant) {
+        self.count(peer, 1, now);
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Denial {
     #[error("the token is wrong")]
     WrongToken,
-    #[error("too many wrong tokens; try again in a minute")]
+    #[error("too many failed attempts; try again in a minute")]
     TooManyFailures,
 }
 
 impl Gate {
     pub fn new(token: Secret, origins: &[HttpUrl]) -> Self {
         let origins = origins.iter().map(|url| url.origin().ascii_serialization()).collect();
-        Self { token, origins, failures: Mutex::default() }
+        Self {
+            token,
+            origins,
+            logins: Failures::up_to(MAX_FAILED_LOGINS),
+            webhooks: Failures::up_to(MAX_FAILED_WEBHOOKS),
+        }
     }
 
     pub fn allows_origin(&self, origin: &[u8]) -> bool {
         self.origins.iter().any(|allowed| allowed.as_bytes() == origin)
     }
 
-    /// An address that is shut out is not told even that its token is right, or guessing could go on.
     pub fn check(&self, offered: &str, peer: Option<IpAddr>, now: Instant) -> Result<(), Denial> {
-        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
-        failures.retain(|_, (opened, _)| now - *opened < WINDOW);
-        let peer = peer.filter(|_| failures.len() < MAX_ADDRESSES || failures.contains_key(&peer));
-        if failures.get(&peer).is_some_and(|(_, count)| *count >= MAX_FAILURES) {
+        if self.logins.is_shut_out(peer, now) {
             return Err(Denial::TooManyFailures);
         }
         if !self.token.matches(offered) {
-            failures.entry(peer).or_insert((now, 0)).1 += 1;
+            self.logins.add(peer, now);
             return Err(Denial::WrongToken);
         }
         Ok(())

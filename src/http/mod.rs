@@ -6,7 +6,10 @@ pub mod rpc;
 mod socket;
 mod trace;
 
-use std::{net::TcpListener, time::Duration};
+use std::{
+    net::TcpListener,
+    time::{Duration, Instant},
+};
 
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
@@ -93,6 +96,10 @@ async fn webhook(
     body: web::Payload,
     state: web::Data<State>,
 ) -> HttpResponse {
+    let peer = request.peer_addr().map(|address| address.ip());
+    if state.gate.webhooks.is_shut_out(peer, Instant::now()) {
+        return refusal(StatusCode::TOO_MANY_REQUESTS, gate::Denial::TooManyFailures);
+    }
     let accept = async {
         let link = state.pipeline.services.channels.get(name.as_str()).ok_or(Rejection::NoWebhook)?;
         let body = match timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY_BYTES)).await {
@@ -107,7 +114,10 @@ async fn webhook(
         Err(rejection) => {
             let status = match rejection {
                 Rejection::NoWebhook => StatusCode::NOT_FOUND,
-                Rejection::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
+                Rejection::Unauthenticated(_) => {
+                    state.gate.webhooks.add(peer, Instant::now());
+                    StatusCode::UNAUTHORIZED
+                }
                 Rejection::Malformed(_) => StatusCode::BAD_REQUEST,
                 Rejection::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
                 Rejection::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,

@@ -11,9 +11,9 @@ pub fn decode(bytes: &[u8], charset: Option<&str>) -> Option<String> {
     let guess = || {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes.split_at(bytes.len().min(1 << 20)).0, bytes.len() <= 1 << 20);
-        // Han characters alone fit EUC-JP as well as GBK, and hardly anyone still saves EUC-JP.
-        let leaning = (detector.guess(None, Utf8Detection::Allow) == encoding_rs::EUC_JP).then_some(&b"cn"[..]);
-        detector.guess(leaning, Utf8Detection::Allow)
+        // Han characters alone fit EUC-JP as well as GBK, but Japanese has hiragana, which begin with this byte.
+        let guess = detector.guess(None, Utf8Detection::Allow);
+        if guess == encoding_rs::EUC_JP && !bytes.contains(&0xA4) { encoding_rs::GBK } else { guess }
     };
     let (text, ..) =
         charset.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or_else(guess).decode(bytes);

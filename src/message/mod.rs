@@ -34,7 +34,7 @@ pub struct Message {
     /// Shared by the parts of one album.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub album_id: Option<String>,
-    /// Set by the gateway alone, on the messages that start a background task and bring back its result.
+    /// Set by the gateway alone, on the messages that start a background task, bring back its result or stop it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Task>,
     pub timestamp: Millis,
@@ -73,6 +73,7 @@ pub enum Task {
     /// Starts a task for the sender of this message, in their chat.
     For(Box<Message>),
     Report,
+    Stop,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

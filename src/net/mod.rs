@@ -55,6 +55,11 @@ pub fn client(url: &Url, proxy: Option<&Url>) -> Client {
     CLIENTS.with_borrow_mut(|clients| clients.entry(Route::to(url, proxy)).or_insert_with_key(Route::client).clone())
 }
 
+/// Drops this thread's idle connections, which after a silence may all be dead.
+pub fn forget_connections() {
+    CLIENTS.take();
+}
+
 /// A client that shares its connections with nobody.
 pub fn private_client(url: &Url, proxy: Option<&Url>) -> Client {
     Route::to(url, proxy).client()

@@ -103,15 +103,6 @@ impl Store {
         })
     }
 
-    /// How many of a sender's messages have no outcome yet.
-    pub fn open_count(&self, channel: &'static str, sender: String) -> Pending<u32> {
-        self.attempt(move |tx| {
-            let sql = "SELECT count(*) FROM messages INDEXED BY open_messages
-                       WHERE outcome IS NULL AND session > ?1 || ':' AND session < ?1 || ';' AND sender = ?2";
-            Ok(tx.value(sql, [channel, &sender])?.unwrap_or(0))
-        })
-    }
-
     pub fn find_message(&self, channel: String, chat_id: String, id: String) -> Pending<Option<Record>> {
         self.attempt(move |tx| {
             let sql = "SELECT m.session, m.role, m.body, m.received_at, m.outcome, m.detail, first.id, m.settled_at
@@ -134,7 +125,7 @@ impl Store {
 }
 
 /// Returns whether the message is new.
-fn accept(tx: &mut Tx<'_>, account: &str, Inbound { message, admission }: &Inbound) -> Result<bool> {
+pub(super) fn accept(tx: &mut Tx<'_>, account: &str, Inbound { message, admission }: &Inbound) -> Result<bool> {
     let (channel, sender) = (&message.sender.channel, &message.sender.id);
     let sql = "SELECT 1 FROM messages WHERE channel = ? AND chat_id = ? AND id = ? AND account = ?";
     if tx.value::<bool>(sql, params![channel, message.chat_id, message.id, account])?.is_some() {

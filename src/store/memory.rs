@@ -9,7 +9,7 @@ use crate::message::Millis;
 
 const MAX_TERMS: usize = 24;
 /// Only a term's newest matches are scored, so a search costs about the same however much is kept.
-const MAX_MATCHES: usize = 400;
+const MAX_MATCHES: usize = 250;
 /// The constant of reciprocal rank fusion, which merges the ranking by words with that by meaning.
 const FUSION: f64 = 20.0;
 

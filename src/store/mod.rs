@@ -13,6 +13,7 @@ mod pairing;
 mod prune;
 mod sessions;
 mod sql;
+mod tasks;
 mod terms;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Accepted, Context, Event, Line, Outgoing, Pending, Purpose, Store, memory, outbox,
     sql::{Json, Tx},
-    transcript,
+    tasks, transcript,
 };
 use crate::{
     config::{Mode, Policy, Thinking},
@@ -66,12 +66,12 @@ pub struct Settlement {
     pub withdrawn: Option<Seq>,
     /// The first turn that the model is to see from now on, and a summary of those before. The transcript is kept.
     pub context_from: Option<(Seq, Option<Arc<str>>)>,
-    /// A turn that the model is not to see again.
+    /// A turn whose lines so far the model is not to see again.
     pub hidden: Option<Seq>,
     pub transcript: Vec<Line>,
     /// A person, and words of theirs for their memory.
     pub said: Option<(String, String)>,
-    /// Erases a person's memory, the content of their messages, and this chat's transcript and replies.
+    /// Erases a person's memory and tasks, the content of their messages, and this chat's transcript and replies.
     pub erased: Option<Sender>,
     pub overrides: Option<Overrides>,
     pub memo: Option<Memo>,
@@ -140,10 +140,10 @@ fn open_messages(tx: &Tx<'_>, key: &SessionKey) -> Result<Vec<Accepted>> {
 
 fn settle(tx: &mut Tx<'_>, key: &SessionKey, to: &Arc<Destination>, settlement: &Settlement) -> Result<()> {
     update_session(tx, key, to, settlement)?;
-    settlement.transcript.iter().try_for_each(|line| transcript::append(tx, key, line))?;
     if let Some(turn) = settlement.hidden {
         tx.execute("UPDATE transcript SET is_hidden = 1 WHERE session = ? AND turn = ?", params![key, turn])?;
     }
+    settlement.transcript.iter().try_for_each(|line| transcript::append(tx, key, line))?;
     for seq in &settlement.under_way {
         // The blocks that have gone belong to steps that will not be taken again.
         tx.execute("UPDATE messages SET turn = ?, has_blocks = 0 WHERE seq = ?", [settlement.under_way[0], *seq])?;
@@ -183,8 +183,9 @@ fn update_session(tx: &Tx<'_>, key: &SessionKey, to: &Destination, settlement: &
     Ok(())
 }
 
-fn erase(tx: &Tx<'_>, key: &SessionKey, to: &Destination, sender: &Sender) -> Result<()> {
+fn erase(tx: &mut Tx<'_>, key: &SessionKey, to: &Destination, sender: &Sender) -> Result<()> {
     memory::erase(tx, &sender.person(), None)?;
+    tasks::erase(tx, &sender.person())?;
     tx.execute("DELETE FROM transcript WHERE session = ?", [key])?;
     let messages = "UPDATE messages SET body = NULL WHERE channel = ? AND sender = ? AND outcome IS NOT NULL";
     tx.execute(messages, [&sender.channel, &sender.id])?;

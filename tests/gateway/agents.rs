@@ -34,3 +34,15 @@ fn a_provider_and_a_channel_can_each_have_a_proxy() {
     asked.answer(200, "", json!({"choices": [{"message": {"content": "hi"}}]}));
     assert_eq!(proxy.post().path, world.callback.url);
 }
+
+#[test]
+fn a_turn_shared_by_the_senders_of_two_agents_has_no_tools() {
+    let routes = json!({"agent": "work", "channel": "telegram", "sender": 100});
+    let world = World::new(
+        json!({"agents": {"work": {"tools": {"member": "*"}}}, "routes": routes, "queue": {"mode": "collect"}}),
+    );
+    [100, 200].into_iter().for_each(|user| _ = world.telegram.post(-1, user, json!({"text": "@kiwi_bot hi"})));
+    let _gateway = world.start();
+    let call = world.model.call();
+    assert_eq!((call.last_said().as_str(), call.tools()), ("User100: hi\n\nUser200: hi", vec![]));
+}

@@ -56,3 +56,14 @@ fn a_budget_is_checked_before_each_call_outlives_a_restart_and_is_told_once() {
     gateway.say("tomorrow");
     assert_eq!(world.model.call().last_said(), "tomorrow");
 }
+
+#[test]
+fn a_call_that_is_stopped_before_its_first_word_still_counts() {
+    let world = World::new(json!({"budgets": {"person": {"tokens": 1000}}}));
+    let gateway = world.start();
+    gateway.write("ann", &"word ".repeat(1000));
+    let call = world.model.call();
+    world.tell(&gateway, "ann", "/stop");
+    until("the call to be dropped", || call.http.is_abandoned());
+    assert_has(world.tell(&gateway, "ann", "again"), "your budget for today is used up");
+}

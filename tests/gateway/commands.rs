@@ -107,3 +107,28 @@ fn new_takes_an_alias_and_export_pages_through_everything() {
     assert_has(&newest, "**\n\nsecond\n\n**Assistant");
     assert_has(world.tell(&gateway, "boss", newest.split('`').nth(1).unwrap()), "**\n\nfirst\n\n**Assistant");
 }
+
+#[test]
+fn commands_and_messages_that_arrive_together_keep_their_order() {
+    let world = World::new(json!({}));
+    let texts = ["/status", "/memory", "/whoami", "one", "/stop", "/status", "two", "/usage", "three"];
+    texts.into_iter().for_each(|text| _ = world.telegram.say(100, text));
+    let _gateway = world.start();
+    for wanted in ["two", "three"] {
+        std::iter::repeat_with(|| world.model.call()).find(|call| call.last_said() == wanted).unwrap().answer(wanted);
+    }
+    let mut shown = world.telegram.wait_for(100, "three");
+    shown.retain(|text| !text.starts_with("You, today"));
+    let expected = ["Agent:", "My newest notes", "You:", "Stopped", "Agent:", "two", "three"];
+    assert_eq!(shown.len(), expected.len());
+    shown.iter().zip(expected).for_each(|(text, part)| assert_has(text, part));
+}
+
+#[test]
+fn a_flood_of_commands_cannot_fill_the_channel() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    (0..210).for_each(|_| gateway.write("guest", "/whoami"));
+    until("the surplus to fail", || world.count("outbox WHERE state = 'failed'") == 10);
+    assert_eq!(gateway.status()["channels"]["hook"]["undelivered"], 200);
+}

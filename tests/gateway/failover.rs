@@ -81,7 +81,10 @@ fn a_turn_that_every_model_refuses_does_not_poison_the_next() {
     [1, 1, 3, 3].into_iter().for_each(|key| call_with(&world, key).refuse(400, "", "content policy"));
     assert_has(world.callback.text(), "refused the request");
     gateway.say("thanks");
-    assert_eq!(call_with(&world, 1).said(), ["thanks"]);
+    assert_eq!(
+        call_with(&world, 1).said(),
+        ["[A request that is left out here failed after these tools had run: list_files.]\n\nthanks"]
+    );
 }
 
 #[test]

@@ -92,12 +92,14 @@ fn skills_are_listed_and_read_on_demand() {
         "---\ndescription: By hand\ndisable-model-invocation: true\n---\nRhyme.",
     );
     world.put("diary.txt", "private");
+    world.put("skills/sea/tides/.env", "KEY=1");
     let gateway = world.start();
     let read = |arguments: Value| world.try_tool(&gateway, "member", "read_skill", arguments);
     assert_eq!(read(json!({"name": "tides"})), "See skills/sea/tides/ports.txt");
     assert_eq!(read(json!({"name": "tides", "file": "skills/sea/tides/ports.txt"})), "Dover");
     assert_has(read(json!({"name": "tides", "file": "../../../diary.txt"})), "Error: ");
 
+    assert_has(read(json!({"name": "tides", "file": "./.env"})), "Error: ");
     assert_has(world.tell(&gateway, "boss", "/skill"), "- manual: By hand\n- tides: Tide tables");
     assert_eq!(world.tell(&gateway, "guest", "/skill"), "You may not use skills.");
     assert_has(world.tell(&gateway, "boss", "/skill nothing"), "no skill of that name");

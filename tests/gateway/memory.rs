@@ -108,3 +108,17 @@ fn with_an_embedding_model_memory_is_found_by_meaning_and_without_it_still_by_wo
         assert_has(world.model.answer("ok").pop().unwrap().lines().next().unwrap(), found);
     }
 }
+
+#[test]
+fn a_text_that_cannot_be_embedded_holds_up_no_other() {
+    let embedder = http::serve(|request| match request.body["input"].to_string().contains("indigestible") {
+        true => request.answer(500, "", "input is too large to process"),
+        false => request.answer(200, "", json!({"data": [{"embedding": [1]}]})),
+    });
+    let world = World::new(
+        json!({"providers": {"vectors": {"base_url": format!("http://{embedder}")}}, "memory": {"embedding_model": "vectors/e"}}),
+    );
+    let gateway = world.start();
+    ["indigestible", "wholesome"].iter().for_each(|text| say(&world, &gateway, "ann", text));
+    until("the second vector", || world.count("memory_vectors WHERE id = 2") == 1);
+}

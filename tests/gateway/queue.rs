@@ -116,8 +116,8 @@ fn steer_hands_one_message_to_each_model_call_and_the_rest_follow_up() {
     ["two", "three", "four"].into_iter().for_each(|text| gateway.say(text));
     until("the messages to wait", || gateway.status()["load"]["waitingTurns"] == 3);
     run.use_tools(&[("list_files", json!({}))]);
-    assert_eq!(world.model.answer("1+2")[3..], ["two"]);
-    assert_eq!(world.model.answer("3")[3..], ["two", "1+2", "three"]);
+    assert_eq!(world.model.answer("1+2")[4..], ["two"]);
+    assert_eq!(world.model.answer("3")[4..], ["two", "1+2", "three"]);
     assert_eq!(world.model.call().last_said(), "four");
     assert_eq!(gateway.outcome("two"), "merged");
 }

@@ -94,21 +94,20 @@ fn irregular_deltas_give_exactly_their_calls() {
         world.callback.reply();
     }
 
-    gateway.write("boss", "go");
-    let mut call = world.model.call();
-    call.write(
-        [
-            delta(json!(0), "a", "list_files", ""),
-            delta(json!(1), "b", "no such!", "{}"),
-            delta(json!(2), "c", "write_file", "{\"path\":"),
-        ]
-        .concat(),
-    );
-    call.write(event(json!({"delta": {}, "finish_reason": "length"})));
-    drop(call);
-    let [.., empty, unknown, cut] = &world.model.call().said()[..] else { panic!() };
-    assert_eq!([empty, unknown], ["1 (6 bytes)\n2 (6 bytes)\n", "Error: There is no tool named unknown."]);
-    assert_has(cut, "Error: The arguments are not valid");
+    let invalid = "Error: The arguments are not valid";
+    for (name, arguments, reason, result) in [
+        ("list_files", "", "stop", "1 (6 bytes)\n2 (6 bytes)\n"),
+        ("no such!", "{}", "stop", "Error: There is no tool named unknown."),
+        ("list_files", "{\"path\":", "length", invalid),
+        ("list_files", "", "length", invalid),
+    ] {
+        gateway.write("boss", "go");
+        world
+            .model
+            .call()
+            .write(delta(json!(0), "a", name, arguments) + &event(json!({"delta": {}, "finish_reason": reason})));
+        assert_has(world.model.answer("done").pop().unwrap(), result);
+    }
 }
 
 #[test]
@@ -203,7 +202,7 @@ fn steer_joins_the_running_turn_at_its_next_step_but_never_from_someone_else() {
     gateway.say("/steer in French");
     until("them to wait", || gateway.status()["load"]["waitingTurns"] == 3);
     call.use_tools(&[("list_files", json!({}))]);
-    assert_eq!(world.model.answer("Voilà")[3..], ["in French"]);
+    assert_eq!(world.model.answer("Voilà")[4..], ["in French"]);
     assert_eq!(gateway.outcome("/steer in French"), "merged");
     let theirs = world.model.call();
     assert_eq!((theirs.last_said(), theirs.tools().contains(&"exec")), ("delete it all".into(), false));
@@ -287,4 +286,34 @@ fn a_background_task_uses_the_chore_model_outlives_a_crash_and_reports_back() {
     let reply = world.callback.reply();
     assert_eq!([&reply["chatId"], &reply["content"]], ["member", "It found 165."]);
     assert_eq!(gateway.call("usage.report", json!({"by": "person"}))[0]["key"], "hook:member");
+}
+
+#[test]
+fn tasks_are_limited_and_can_be_stopped_and_erased() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.write("member", "go");
+    world.model.call().use_tools(&[(); 5].map(|()| ("delegate", json!({"task": "count my rivers"}))));
+    let (tasks, mut parent): (Vec<_>, Vec<_>) =
+        (0..4).map(|_| world.model.call()).partition(|call| call.said().len() == 1);
+    assert_eq!(parent[0].said().iter().filter(|result| result.contains("too many tasks")).count(), 2);
+    parent.remove(0).answer("Started.");
+    world.callback.reply();
+    assert_eq!(world.tell(&gateway, "member", "/stop"), "Stopped. That includes 3 background tasks.");
+    until("the tasks to stop", || tasks.iter().all(|task| task.http.is_abandoned()));
+    world.settle();
+    world.tell(&gateway, "member", "/memory forget all");
+    assert_eq!(world.count("messages WHERE body LIKE '%rivers%'") + world.count("transcript"), 0);
+    world.model.assert_not_called();
+}
+
+#[test]
+fn stopping_a_tool_takes_down_its_progress_line() {
+    let (world, site) = with_site(json!({"streaming": {"delay": "0ms"}}));
+    let _gateway = world.start();
+    world.telegram.say(100, "go");
+    world.model.call().use_tools(&[("web_fetch", json!({"url": site.url}))]);
+    world.telegram.wait_for(100, "⏳");
+    world.telegram.say(100, "/stop");
+    until("the line to go", || world.telegram.shown(100) == ["Stopped."]);
 }

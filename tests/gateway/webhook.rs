@@ -119,3 +119,11 @@ fn a_reply_streams_as_blocks_unless_streaming_is_off() {
         assert_eq!(world.callback.text(), head + "```\ncode\n\nmore\n```");
     }
 }
+
+#[test]
+fn guessing_the_secret_is_limited() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let guess = |_| http::request(gateway.address, ROUTE, &[("authorization", "Bearer guess")], "{}").0;
+    assert_eq!((0..101).map(guess).collect::<Vec<_>>(), [vec![401; 100], vec![429]].concat());
+}

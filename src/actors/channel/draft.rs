@@ -23,6 +23,9 @@ pub struct Draft {
     text: Growing,
     /// `text` ends in a line of progress, which `source` does not have.
     shows_progress: bool,
+    /// So does what was last sent of it.
+    sent_progress: bool,
+    is_abandoned: bool,
     has_changed: bool,
     /// It is left as it is until the reply is finished.
     is_stalled: bool,
@@ -37,6 +40,8 @@ impl Draft {
             format,
             source: String::new(),
             shows_progress: false,
+            sent_progress: false,
+            is_abandoned: false,
             text: Growing::new(format),
             has_changed: false,
             is_stalled: false,
@@ -67,6 +72,15 @@ impl Draft {
         }
     }
 
+    /// Its turn was stopped. Words that were written stay, but a promise of more to come is taken down.
+    pub fn abandon(&mut self) {
+        (self.is_abandoned, self.has_changed, self.text) = (true, self.sent_progress, Growing::new(self.format));
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_abandoned && self.due().is_none()
+    }
+
     pub fn due(&self) -> Option<Instant> {
         (self.has_changed && !self.is_stalled).then_some(self.not_before)
     }
@@ -74,7 +88,8 @@ impl Draft {
     /// Renders the newest text. `None` if the chat shows it already.
     pub fn call(&mut self) -> Option<Call> {
         let parts = self.text.parts();
-        let index = self.canvas.first_difference(parts, 0).filter(|_| !parts.is_empty());
+        let index = self.canvas.first_difference(parts, 0).filter(|_| !parts.is_empty() || self.is_abandoned);
+        self.sent_progress = self.shows_progress;
         self.has_changed = index.is_some();
         let key = Post::key_of(&format!("draft_{:016x}", fastrand::u64(..)), index?);
         Some(self.canvas.begin(index?, parts.get(index?), false, key, false))

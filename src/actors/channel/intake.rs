@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use tokio::{sync::Semaphore, time::timeout};
 
 use super::link::{Link, State};
@@ -27,7 +28,7 @@ const STABLE_AFTER: Duration = Duration::from_secs(10);
 pub struct Intake {
     link: Arc<Link>,
     store: Store,
-    batches: Semaphore,
+    batches: Arc<Semaphore>,
 }
 
 fn unavailable(why: impl ToString) -> Fault {
@@ -36,7 +37,7 @@ fn unavailable(why: impl ToString) -> Fault {
 
 impl Intake {
     pub fn new(link: Arc<Link>, store: Store) -> Self {
-        Self { link, store, batches: Semaphore::new(MAX_BATCHES) }
+        Self { link, store, batches: Semaphore::new(MAX_BATCHES).into() }
     }
 
     /// Keeps the adapter listening, for as long as there is any point.
@@ -60,15 +61,21 @@ impl Intake {
 
     /// Returns the number of messages that were new.
     pub async fn take(&self, arrivals: Vec<Arrival>, cursor: Option<String>) -> Result<usize, Fault> {
-        let _place = self.batches.try_acquire().map_err(|_| unavailable("too many messages are arriving at once"))?;
+        let place = self
+            .batches
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| unavailable("too many messages are arriving at once"))?;
         if self.link.undelivered.load(Ordering::Relaxed) >= MAX_UNDELIVERED {
             return Err(unavailable("too many replies are waiting to be delivered"));
         }
         let messages = arrivals.into_iter().map(|arrival| self.admit(arrival)).collect();
         let batch =
             Batch { channel: self.link.name.clone(), account: self.link.adapter.account().into(), messages, cursor };
-        let stored = timeout(STORE_TIMEOUT, self.store.accept(batch)).await;
-        stored.map_err(|_| unavailable("the store is not answering"))?.map_err(unavailable)
+        // The batch keeps its place for as long as the store has it, also once nobody is waiting any more.
+        let storing = actix::spawn(self.store.accept(batch).inspect(move |_| drop(place)));
+        let stored = timeout(STORE_TIMEOUT, storing).await.map_err(|_| unavailable("the store is not answering"))?;
+        stored.map_err(unavailable)?.map_err(unavailable)
     }
 
     fn admit(&self, arrival: Arrival) -> Inbound {

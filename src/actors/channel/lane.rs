@@ -100,8 +100,12 @@ impl Lane {
     pub fn withdraw(&mut self, turn: Seq) -> usize {
         let before = self.entries.len();
         self.entries.retain(|entry| entry.turn != Some(turn));
-        self.drafts.retain(|draft| draft.turn != turn);
+        self.drafts.iter_mut().filter(|draft| draft.turn == turn).for_each(Draft::abandon);
         before - self.entries.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn hold(&mut self, until: Instant) {
@@ -123,6 +127,7 @@ impl Lane {
                 return Step::Record(record);
             }
         }
+        self.drafts.retain(|draft| !draft.is_over());
         let free_from = self.paced_until.max(self.held_until);
         let drafts = self.drafts.iter().enumerate();
         let due_draft = drafts.filter_map(|(index, draft)| Some((draft.due()?, index))).min();
@@ -166,7 +171,7 @@ impl Lane {
             }
             _ => self.rules.backoff.reset(),
         }
-        // The caller is gone if its turn was withdrawn meanwhile.
+        // An entry is gone if its turn was withdrawn meanwhile.
         match self.caller.take()? {
             Caller::Draft(turn) => self.drafts.iter_mut().find(|draft| draft.turn == turn)?.answered(result, now),
             Caller::Entry(id) => {

@@ -14,6 +14,7 @@ mod tests;
 
 use std::{
     collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
     rc::Rc,
     sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
@@ -34,12 +35,14 @@ use crate::{
     channels::{Adapter, Arrival, Change, Fault, FaultKind, Rejection, Streaming, WebhookRequest},
     config::DeliverySettings,
     message::{self, Destination, Seq},
-    net::Backoff,
-    store::{Entry, EntryState, Purpose, Store},
+    net::{self, Backoff},
+    store::{Entry, EntryState, Pending, Progress, Purpose, Store},
 };
 
 /// Calls to the platform that may be under way at once.
 const MAX_CALLS: u32 = 256;
+/// Commands skip the queue, so a flood of them is stopped here: a chat this far behind gets no more notices.
+const MAX_BEFORE_NOTICE: usize = 200;
 
 pub struct ChannelActor {
     link: Arc<Link>,
@@ -161,7 +164,11 @@ impl ChannelActor {
             (perform(&*adapter, &to, &call, deadline).await, to, permit)
         };
         ctx.spawn(work.into_actor(self).map(|(result, to, _permit), this, ctx| {
-            result.as_ref().err().inspect(|fault| this.link.note("sending", fault));
+            if let Err(fault) = &result {
+                this.link.note("sending", fault);
+                // On a new connection an outage shows as one, and does not use up the only repeat of this send.
+                (fault.kind == FaultKind::Unanswered).then(net::forget_connections);
+            }
             let record = this.chats.get_mut(&to.chat_id).and_then(|chat| chat.lane.answered(result, Instant::now()));
             this.resume_after(record, to.chat_id.clone(), ctx);
         }));
@@ -169,17 +176,21 @@ impl ChannelActor {
 
     /// The chat's next call waits until the last one's result is on disk, so that a crash repeats at most one.
     fn resume_after(&mut self, record: Option<Record>, chat_id: String, ctx: &mut Context<Self>) {
-        let stored = record.map(|record| match record {
+        let stored = record.map(|record| self.record(record));
+        ctx.spawn(futures_util::future::OptionFuture::from(stored).into_actor(self).map(|_, this, ctx| {
+            this.chats.entry(chat_id.clone()).and_modify(|chat| chat.is_busy = false);
+            this.drive(chat_id, ctx);
+        }));
+    }
+
+    fn record(&self, record: Record) -> Pending<()> {
+        match record {
             Record::Draft { turn, shown } => self.store.record_draft(self.link.name.clone(), turn, shown),
             Record::Entry { id, progress, state, error } => {
                 self.link.undelivered.fetch_sub((state != EntryState::Pending).into(), Ordering::Relaxed);
                 self.store.record_progress(id, progress, state, error)
             }
-        });
-        ctx.spawn(futures_util::future::OptionFuture::from(stored).into_actor(self).map(|_, this, ctx| {
-            this.chats.entry(chat_id.clone()).and_modify(|chat| chat.is_busy = false);
-            this.drive(chat_id, ctx);
-        }));
+        }
     }
 
     fn enqueue(&mut self, entry: Entry, ctx: &mut Context<Self>) {
@@ -188,7 +199,24 @@ impl ChannelActor {
         let finishes = entry.outgoing.turn.filter(|_| entry.outgoing.purpose == Purpose::Reply);
         let old_draft = finishes.and_then(|turn| self.old_drafts.remove(&turn)).unwrap_or_default();
         self.link.undelivered.fetch_add(1, Ordering::Relaxed);
-        self.update(&entry.to.clone(), ctx, |lane| lane.push(entry, old_draft, expires));
+        let (id, is_notice, mut refusal) = (entry.id, entry.outgoing.purpose == Purpose::Notice, None);
+        self.update(&entry.to.clone(), ctx, |lane| {
+            refusal = if is_notice && lane.len() >= MAX_BEFORE_NOTICE {
+                Some("too much is waiting for this chat")
+            } else {
+                catch_unwind(AssertUnwindSafe(|| lane.push(entry, old_draft, expires)))
+                    .err()
+                    .map(|_| "it could not be rendered")
+            };
+        });
+        if let Some(why) = refusal {
+            self.record(Record::Entry {
+                id,
+                progress: Progress::default(),
+                state: EntryState::Failed,
+                error: Some(why.into()),
+            });
+        }
     }
 }
 
@@ -206,7 +234,7 @@ async fn perform(
         }
     };
     // A panic over one message would otherwise come back with every rebuild of the channel.
-    let answer = futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(answer));
+    let answer = futures_util::FutureExt::catch_unwind(AssertUnwindSafe(answer));
     match timeout(deadline, answer).await {
         Ok(Ok(result)) => result,
         Ok(Err(_)) => Err(FaultKind::Permanent.because("the adapter panicked")),

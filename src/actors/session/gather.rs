@@ -44,6 +44,8 @@ pub struct Gatherer {
     open: VecDeque<Gathering>,
     /// The last album that was meant for the bot, whose stragglers are too.
     last_album: Option<String>,
+    /// Whose paste for the bot was closed before its end had come, and until when that may still come.
+    last_paste: Option<(String, Instant)>,
 }
 
 /// A finished group of messages.
@@ -56,7 +58,7 @@ pub enum Gathered {
 
 impl Gatherer {
     pub fn new(settings: QueueSettings) -> Self {
-        Self { settings, open: VecDeque::new(), last_album: None }
+        Self { settings, open: VecDeque::new(), last_album: None, last_paste: None }
     }
 
     /// Takes a turn of one message. Chatter that is part of nothing comes straight back.
@@ -78,9 +80,11 @@ impl Gatherer {
                 (open.window, open.expects_parts) = (open.window.extended(now, &self.settings), expects_parts);
                 index
             }
-            None if !waits && !message.is_addressed() => return Some(Gathered::Overheard(part)),
+            None if !waits && !message.is_addressed() && !self.is_straggler(&part, now) => {
+                return Some(Gathered::Overheard(part));
+            }
             None => {
-                part.is_promised |= self.is_straggler(&part);
+                part.is_promised |= self.is_straggler(&part, now);
                 self.open.push_back(Gathering { turn: part, window: Window::open(now, &self.settings), expects_parts });
                 self.open.len() - 1
             }
@@ -99,16 +103,26 @@ impl Gatherer {
     }
 
     pub fn pop(&mut self, now: Instant) -> Option<Gathered> {
-        let turn = self.open.pop_front_if(|open| open.window.closes <= now)?.turn;
-        if !turn.is_addressed() && !self.is_straggler(&turn) {
+        let Gathering { turn, expects_parts, .. } = self.open.pop_front_if(|open| open.window.closes <= now)?;
+        if !turn.is_addressed() && !self.is_straggler(&turn, now) {
             return Some(Gathered::Overheard(turn));
         }
-        self.last_album = turn.first().message.album_id.clone().or(self.last_album.take());
+        let first = &turn.first().message;
+        self.last_paste.take_if(|(sender, _)| *sender == first.sender.id);
+        match &first.album_id {
+            Some(album) => self.last_album = Some(album.clone()),
+            None if expects_parts => {
+                self.last_paste = Some((first.sender.id.clone(), now + self.settings.max_window.0))
+            }
+            None => {}
+        }
         Some(Gathered::ForBot(turn))
     }
 
-    fn is_straggler(&self, turn: &Turn) -> bool {
-        self.last_album.is_some() && turn.first().message.album_id == self.last_album
+    fn is_straggler(&self, turn: &Turn, now: Instant) -> bool {
+        let first = &turn.first().message;
+        (self.last_album.is_some() && first.album_id == self.last_album)
+            || self.last_paste.as_ref().is_some_and(|(sender, until)| *sender == first.sender.id && now < *until)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -175,6 +189,12 @@ mod tests {
     #[test]
     fn a_paste_is_one_turn_that_ends_with_its_short_part() {
         assert_eq!(play(false, &[(0, "@bot long"), (200, "long"), (400, "")]), [(400, vec![0, 1, 2], true)]);
+    }
+
+    #[test]
+    fn the_end_of_a_paste_that_was_cut_short_is_still_for_the_bot() {
+        let turns = play(false, &[(0, "@bot long"), (100, "@bot other"), (200, ""), (300, "")]);
+        assert_eq!(turns, [(100, vec![0], true), (100, vec![1], true), (200, vec![2], true), (300, vec![3], false)]);
     }
 
     #[test]

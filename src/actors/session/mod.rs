@@ -55,13 +55,18 @@ pub struct SessionActor {
     context: store::Context,
     /// The newest message that this session knows of.
     seen: Seq,
-    /// Messages before this one were taken by an earlier run of the session, and are not refused now.
+    /// Messages before this one were taken before the session was started, and are not refused now.
     first_fresh: Seq,
     /// The turn that had sent part of its reply before this session was started.
     half_sent: Option<Seq>,
+    /// Messages that wait for a command before them to get its answer from the store.
+    arrived: VecDeque<Accepted>,
+    is_looking: bool,
     gatherer: Gatherer,
     /// Turns that have yet to be offered to the supervisor.
     gathered: VecDeque<Turn>,
+    /// A turn is with the supervisor for its verdict.
+    is_offering: bool,
     waiting: VecDeque<Turn>,
     running: Option<Running>,
     refused: Option<Refused>,
@@ -88,7 +93,10 @@ impl SessionActor {
             seen: 0,
             first_fresh,
             half_sent: None,
+            arrived: VecDeque::new(),
+            is_looking: false,
             gathered: VecDeque::new(),
+            is_offering: false,
             waiting: VecDeque::new(),
             running: None,
             refused: None,
@@ -101,6 +109,7 @@ impl SessionActor {
     fn restore(&mut self, state: SessionState, ctx: &mut Context<Self>) {
         (self.overrides, self.memo, self.context) = (state.overrides, state.memo, state.context);
         (self.half_sent, self.seen) = (state.half_sent, state.up_to);
+        self.first_fresh = self.first_fresh.min(state.up_to + 1);
         // A turn that had written some of its steps carries on with the same messages.
         let (under_way, open): (Vec<_>, Vec<_>) = state.open.into_iter().partition(|accepted| accepted.turn.is_some());
         self.gathered.extend(under_way.into_iter().map(|accepted| Turn::new(accepted, true)).reduce(
@@ -109,17 +118,20 @@ impl SessionActor {
                 turn
             },
         ));
-        for accepted in open {
-            let is_promised = accepted.seq < self.first_fresh;
-            self.take_in(accepted, is_promised, ctx);
-        }
+        self.arrived = open.into();
         self.advance(ctx);
     }
 
-    fn take_in(&mut self, accepted: Accepted, is_promised: bool, ctx: &mut Context<Self>) {
+    fn take_in(&mut self, accepted: Accepted, ctx: &mut Context<Self>) {
+        let is_promised = accepted.seq < self.first_fresh;
         tracing::debug!(session = %self.place.key, id = accepted.message.id, "a message arrived");
         if let Some(command) = commands::parse(&accepted.message) {
             return self.run_command(command, Turn::new(accepted, is_promised), ctx);
+        }
+        if accepted.message.task == Some(Task::Stop) {
+            let mut cancelled = self.cancel(|_| true);
+            cancelled.settlement.outcomes.extend(Turn::new(accepted, true).settle(Outcome::Silent, None));
+            return self.commit_cancelled(cancelled, "it was stopped by a command", ctx);
         }
         if accepted.message.task.is_some() {
             return self.gatherer.push_whole(Turn::new(accepted, true), Instant::now());
@@ -148,6 +160,11 @@ impl SessionActor {
 
     /// Does whatever has fallen due, and sets the timer for what is next.
     fn advance(&mut self, ctx: &mut Context<Self>) {
+        while !self.is_looking
+            && let Some(accepted) = self.arrived.pop_front()
+        {
+            self.take_in(accepted, ctx);
+        }
         let now = Instant::now();
         while let Some(gathered) = self.gatherer.pop(now) {
             self.sort(gathered, ctx);
@@ -168,8 +185,8 @@ impl SessionActor {
             self.context.lines.retain(|line| line.turn >= *from);
             self.context.summary.clone_from(summary);
         }
-        self.context.lines.extend(settlement.transcript.iter().cloned());
         settlement.hidden.inspect(|hidden| self.context.lines.retain(|line| line.turn != *hidden));
+        self.context.lines.extend(settlement.transcript.iter().cloned());
         settlement.memo.as_ref().inspect(|memo| self.memo.clone_from(memo));
         let stored = self.place.services.store.settle(self.place.to.clone(), settlement);
         ctx.spawn(
@@ -178,14 +195,14 @@ impl SessionActor {
     }
 
     fn retire_if_idle(&mut self, _: &mut Context<Self>) {
-        let is_busy = self.turn_count() > 0 || self.timer.is_some();
+        let is_busy = self.turn_count() > 0 || self.timer.is_some() || self.is_looking;
         if !std::mem::take(&mut self.was_active) && !is_busy {
             self.supervisor.do_send(Retire(self.place.key.clone(), self.seen));
         }
     }
 
     fn turn_count(&self) -> usize {
-        usize::from(self.running.is_some()) + self.waiting.len()
+        usize::from(self.running.is_some()) + self.waiting.len() + usize::from(self.is_offering)
     }
 
     /// A choice whose provider has left the configuration gives way to the default.
@@ -230,7 +247,7 @@ impl Handler<Receive> for SessionActor {
         // One that was stored before the session loaded has come with the load.
         if accepted.seq > self.seen {
             (self.seen, self.was_active) = (accepted.seq, true);
-            self.take_in(accepted, false, ctx);
+            self.arrived.push_back(accepted);
             self.advance(ctx);
         }
     }

@@ -28,7 +28,7 @@ pub struct Refused {
 
 impl SessionActor {
     pub(super) fn offer_next(&mut self, ctx: &mut Context<Self>) {
-        let Some(turn) = self.gathered.pop_front() else { return };
+        let Some(turn) = self.gathered.pop_front_if(|_| !self.is_offering) else { return };
         let policy = match self.policy() {
             _ if turn.is_steering || turn.job == Job::Compact => Policy::Enqueue,
             Policy::Interrupt if !self.queued().all(|ahead| ahead.may_be_stopped_by(turn.first())) => Policy::Enqueue,
@@ -36,10 +36,12 @@ impl SessionActor {
         };
         let can_merge = self.waiting.back().is_some_and(|last| last.has_room_for(&turn));
         let bid = Bid { ahead: self.turn_count(), policy, can_merge, is_promised: turn.is_promised };
-        // The session stands still until the verdict, so that it still fits. The supervisor waits for nothing.
+        // No mail is taken until the verdict, so that it still fits. A commit can end meanwhile, and must count this turn.
+        self.is_offering = true;
         let verdict = self.supervisor.send(Offer(self.place.key.clone(), bid));
         ctx.wait(verdict.into_actor(self).map(|verdict, this, ctx| {
             let Ok(verdict) = verdict else { return ctx.stop() };
+            this.is_offering = false;
             this.carry_out(verdict, turn, ctx);
             this.advance(ctx);
         }));

@@ -13,7 +13,7 @@ use crate::{
         run::{Assignment, RunActor},
         supervisor::{Park, Release},
     },
-    agent::{self, Answer, Job, ModelError, Request, Requester, TurnError},
+    agent::{Answer, Job, ModelError, Request, Requester, TurnError},
     channels::Streaming,
     config::Mode,
     message::{Outcome, Seq, text::excerpt},
@@ -86,7 +86,7 @@ impl SessionActor {
             job: turn.job.clone(),
             context: self.context.clone(),
             input: steps().next().is_none().then(|| turn.line()),
-            images: turn.messages().iter().filter_map(|accepted| agent::image(&accepted.message)).collect(),
+            images: turn.images(),
         };
         RunActor::launch(assignment, request);
         self.running = Some(Running { turn, by, unparked: None, _cancel: cancel.drop_guard() });
@@ -97,10 +97,14 @@ impl SessionActor {
         self.supervisor.do_send(Release(self.place.key.clone(), self.turn_count()));
     }
 
-    /// Only the sender's own messages join a run, since it has their rights and their memory.
+    /// Only the sender's own messages join a run, since it has their rights and their memory. A picture waits for its own.
     fn take_steering(&mut self) -> Option<Line> {
         let (steers, running) = (self.mode() == Mode::Steer, self.running.as_mut()?);
-        let fits = |next: &Turn| next.requester(&self.place).is_like(&running.by) && running.turn.has_room_for(next);
+        let fits = |next: &Turn| {
+            next.requester(&self.place).is_like(&running.by)
+                && running.turn.has_room_for(next)
+                && next.images().is_empty()
+        };
         let is_due = |(place, next): (usize, &Turn)| {
             (next.is_steering || (steers && place == 0)) && !next.is_followup && fits(next)
         };
@@ -130,6 +134,7 @@ impl SessionActor {
                 let is_poison =
                     matches!(error, TurnError::Model(ModelError::Rejected(_) | ModelError::ContextOverflow(_)));
                 settlement.hidden = is_poison.then_some(turn.id());
+                settlement.transcript.extend(settlement.hidden.and_then(|turn| self.trace_of(turn)));
                 let (outcome, text) = self.explain(&error, &by, &mut memo);
                 (outcome, Some(error.to_string()), text)
             }
@@ -145,6 +150,14 @@ impl SessionActor {
             this.release_slot();
             this.place.services.runtime.refresh_memory();
         });
+    }
+
+    /// What is left of a hidden turn, so that its calls are not made again.
+    fn trace_of(&self, turn: Seq) -> Option<Line> {
+        let steps = self.context.lines.iter().filter(|line| line.turn == turn);
+        let tools = steps.flat_map(Line::calls).map(|call| call.name.as_str()).collect::<Vec<_>>().join(", ");
+        let text = format!("[A request that is left out here failed after these tools had run: {tools}.]");
+        (!tools.is_empty()).then(|| Line::new(turn, Speaker::User, text, None))
     }
 
     /// A spent budget is told once a day.

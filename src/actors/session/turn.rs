@@ -2,7 +2,7 @@
 
 use super::Place;
 use crate::{
-    agent::{self, Job, Requester},
+    agent::{self, Image, Job, Requester},
     message::{Message, Outcome, Role, Seq},
     store::{Accepted, Line, Settled, Speaker},
 };
@@ -41,8 +41,10 @@ impl Turn {
         let Accepted { role, message, .. } =
             self.messages.iter().min_by_key(|accepted| accepted.role).unwrap_or(self.first());
         let in_group = self.messages.iter().any(|accepted| accepted.message.origin().group.is_some());
+        let agent_of = |message: &Message| place.services.config.agents.for_message(message.origin());
         Requester {
-            agent: place.services.config.agents.for_message(message.origin()).clone(),
+            agent: agent_of(message).clone(),
+            has_one_agent: self.messages.iter().all(|other| agent_of(&other.message).name == agent_of(message).name),
             session: place.key.clone(),
             message: message.clone(),
             role: if in_group { Role::Member.min(*role) } else { *role },
@@ -82,6 +84,10 @@ impl Turn {
     /// Only an owner may stop what someone else asked for.
     pub fn may_be_stopped_by(&self, who: &Accepted) -> bool {
         who.role == Role::Owner || self.messages.iter().all(|own| own.message.sender.id == who.message.sender.id)
+    }
+
+    pub fn images(&self) -> Vec<Image> {
+        self.messages.iter().filter_map(|accepted| agent::image(&accepted.message)).collect()
     }
 
     pub fn message_ids(&self) -> Vec<String> {

@@ -95,7 +95,9 @@ impl Lanes {
         let QueueSettings { cap, overflow, max_waiting, .. } = self.settings;
         let is_overloaded = self.waiting() >= max_waiting.get();
         let refusal = match bid.policy {
-            _ if !self.contains(session) && self.line.is_empty() && self.has_free_slot() => return Verdict::Run,
+            _ if bid.ahead == 0 && !self.contains(session) && self.line.is_empty() && self.has_free_slot() => {
+                return Verdict::Run;
+            }
             Policy::Interrupt if bid.ahead > 0 && !bid.is_promised => return Verdict::Interrupt,
             Policy::Discard if bid.ahead > 0 && !bid.is_promised => return Verdict::Discard(Refusal::Busy),
             _ if is_overloaded => Refusal::Overloaded,

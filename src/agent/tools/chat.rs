@@ -5,11 +5,9 @@ use crate::{
     agent::reasoning::ReasoningFilter,
     config::Secret,
     markdown::escape,
-    message::{self, Destination, Message, Role, Sender, SessionKey, TASKS, Task, text::one_line},
-    store::{Batch, Outgoing, Purpose},
+    message::{Destination, Group, Message, Role, SessionKey, text::one_line},
+    store::{Outgoing, Purpose},
 };
-
-const MAX_TASKS_EACH: u32 = 3;
 
 pub async fn send(scope: Scope<'_>, text: &str, to: Option<&str>) -> Outcome {
     let mut filter = ReasoningFilter::default();
@@ -47,29 +45,16 @@ async fn elsewhere(Scope { runtime, by, .. }: Scope<'_>, key: &str) -> Result<De
     }
 }
 
-/// A task is a message in a session of its own, so it is queued, limited and resumed like any other.
 pub async fn delegate(Scope { runtime, by, .. }: Scope<'_>, task: String) -> Outcome {
-    let store = &runtime.store;
     if task.trim().is_empty() {
         return Err("The task is empty.".into());
     }
-    if store.open_count(TASKS, by.person()).await.map_err(|error| error.to_string())? >= MAX_TASKS_EACH {
-        return Err(format!("This person has {MAX_TASKS_EACH} tasks under way already."));
-    }
-    let Message { sender, chat_id, thread_id, group, .. } = Message::clone(&by.message);
+    let Message { sender, chat_id, thread_id, .. } = Message::clone(&by.message);
     // A turn that several people share must not become one of them alone, with their memory.
-    let shared = (!by.is_private).then_some(message::Group { addressed: true });
-    let origin = Message { sender, chat_id, thread_id, group: shared.or(group), ..Message::default() };
-    let id = format!("{:012x}", fastrand::u64(..) >> 16);
-    let message = Message {
-        id: id.clone(),
-        chat_id: id,
-        content: task,
-        sender: Sender { id: by.person(), name: String::new(), channel: TASKS.into() },
-        task: Some(Task::For(origin.into())),
-        timestamp: message::now(),
-        ..Message::default()
-    };
-    store.accept(Batch::of(message, by.role)).await.map_err(|error| error.to_string())?;
-    Ok("Started. Its report will come as a later message; do not wait for it.".into())
+    let group = (!by.is_private).then_some(Group { addressed: true });
+    let origin = Message { sender, chat_id, thread_id, group, ..Message::default() };
+    match runtime.store.start_task(origin, by.role, task).await.map_err(|error| error.to_string())? {
+        true => Ok("Started. Its report will come as a later message; do not wait for it.".into()),
+        false => Err("This person has too many tasks under way already.".into()),
+    }
 }

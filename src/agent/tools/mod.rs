@@ -96,7 +96,7 @@ macro_rules! tools {
                     let Arguments { $($argument),* } = parse(&call.arguments)?;
                     $body
                 })*
-                name => $scope.runtime.mcp.call(name, &call.arguments).await,
+                name => $scope.runtime.mcp.call(name, &call.arguments, $scope.time).await,
             }
         }
     };
@@ -174,8 +174,8 @@ pub async fn run(scope: Scope<'_>, call: &ToolCall) -> Outcome {
     finished.map_err(|_| "The tool crashed.")?
 }
 
-pub fn changes_files(tool: &str) -> bool {
-    matches!(tool, "write_file" | "edit_file")
+pub fn needs_order(tool: &str) -> bool {
+    matches!(tool, "write_file" | "edit_file" | "send_message")
 }
 
 /// The shell command that a call would run, which an owner must see first.
@@ -192,8 +192,13 @@ async fn read_skill(scope: Scope<'_>, name: &str, file: Option<String>) -> Outco
     let skill =
         briefing.skills.iter().find(|skill| skill.is_named(name)).ok_or("There is no skill of that name.")?.clone();
     match file.filter(|file| !file.is_empty()) {
+        // People keep a skill's credentials in files such as `.env`.
+        Some(file) if file.split('/').any(|part| part.starts_with('.') && !matches!(part, "." | ".agents")) => {
+            Err("Hidden files cannot be read.".into())
+        }
         Some(file) => files::with(scope, move |workspace| skill.read(workspace.root(), &file)).await,
-        None => Ok(skill.body),
+        None if skill.is_for_model => Ok(skill.body),
+        None => Err("Only a person can start this skill.".into()),
     }
 }
 

@@ -70,7 +70,12 @@ fn complaint(request: &Value) -> Option<&'static str> {
             (message["role"].as_str()?, message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice));
         let is_in_order = match role {
             "tool" => !open_calls.is_empty() && open_calls.remove(0) == &message["tool_call_id"],
-            _ => open_calls.is_empty() && role != last && (message["content"] != "" || !calls.is_empty()),
+            _ => {
+                open_calls.is_empty()
+                    && role != last
+                    && (last, role) != ("tool", "user")
+                    && (message["content"] != "" || !calls.is_empty())
+            }
         };
         let has_json =
             |call: &Value| serde_json::from_str::<Value>(call["function"]["arguments"].as_str().unwrap()).is_ok();

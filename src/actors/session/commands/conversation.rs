@@ -64,10 +64,19 @@ fn halt(session: &mut SessionActor, call: &mut Call<'_>) -> Option<String> {
 }
 
 pub fn stop(session: &mut SessionActor, mut call: Call<'_>) -> Result<Done, Refused> {
-    match halt(session, &mut call) {
-        None if session.all_turns().next().is_some() => Err("Only an owner can stop someone else's request.".into()),
-        stopped => Ok(Done::Say(stopped.unwrap_or_else(|| "There is nothing to stop.".into()))),
-    }
+    let (stopped, others_remain) = (halt(session, &mut call), session.all_turns().next().is_some());
+    let tasks = session.place.services.store.stop_tasks(call.by.person(), (*session.place.to).clone());
+    look(async move {
+        match (stopped, tasks.await.unwrap_or(0)) {
+            (None, 0) if others_remain => Err("Only an owner can stop someone else's request.".into()),
+            (stopped, 0) => Ok(stopped.unwrap_or_else(|| "There is nothing to stop.".into())),
+            (stopped, tasks) => Ok(format!(
+                "{} That includes {}.",
+                stopped.as_deref().unwrap_or("Stopped."),
+                counted(tasks, "background task")
+            )),
+        }
+    })
 }
 
 /// Stops everything and empties the context, after `first` has succeeded.

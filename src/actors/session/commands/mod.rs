@@ -64,7 +64,7 @@ struct Call<'a> {
 
 enum Done {
     Say(String),
-    /// An answer from the store or the disk. The session waits for it, so it must not touch the network.
+    /// An answer from the store or the disk. Later messages wait for it, so it must not touch the network.
     Look(LocalBoxFuture<'static, Result<String, Refused>>),
     /// The command is work for the model, and takes its place in the queue.
     Queue(Turn),
@@ -139,7 +139,12 @@ impl SessionActor {
             Ok(Done::Say(text)) => self.conclude(turn, Ok(text), effects, ctx),
             Err(refused) => self.conclude(turn, Err(refused), effects, ctx),
             Ok(Done::Look(answer)) => {
-                ctx.wait(answer.into_actor(self).map(|answer, this, ctx| this.conclude(turn, answer, effects, ctx)))
+                self.is_looking = true;
+                ctx.spawn(answer.into_actor(self).map(|answer, this, ctx| {
+                    this.is_looking = false;
+                    this.conclude(turn, answer, effects, ctx);
+                    this.advance(ctx);
+                }));
             }
             Ok(Done::Queue(mut work)) => {
                 work.is_promised = turn.is_promised;

@@ -1,0 +1,80 @@
+//! Background tasks. Each is a message in the session `tasks:{person}:{id}`, so it is queued and resumed like any other.
+
+use rusqlite::{Result, params};
+
+use super::{
+    Admission, Inbound, Pending, Store, inbox,
+    sql::{Json, Tx},
+};
+use crate::message::{Destination, Message, Role, Sender, SessionKey, TASKS, Task};
+
+const MAX_EACH: usize = 3;
+
+impl Store {
+    /// Says whether it was started, which it is not if its person has too many under way.
+    pub fn start_task(&self, origin: Message, role: Role, task: String) -> Pending<bool> {
+        self.attempt(move |tx| {
+            let (person, id) = (origin.sender.person(), format!("{:012x}", fastrand::u64(..) >> 16));
+            if open(tx, &person)?.len() >= MAX_EACH {
+                return Ok(false);
+            }
+            let message = Message {
+                thread_id: Some(id.clone()),
+                id,
+                chat_id: person.clone(),
+                content: task.clone(),
+                sender: Sender { id: person, name: String::new(), channel: TASKS.into() },
+                task: Some(Task::For(origin.clone().into())),
+                timestamp: tx.now,
+                ..Message::default()
+            };
+            inbox::accept(tx, "", &Inbound { message: message.into(), admission: Admission::Admit(role) })
+        })
+    }
+
+    /// Stops the tasks that a person started in one chat, and says how many there were.
+    pub fn stop_tasks(&self, person: String, chat: Destination) -> Pending<usize> {
+        self.attempt(move |tx| stop(tx, &person, Some(&chat)))
+    }
+}
+
+/// The bounds of the keys of a person's task sessions.
+fn sessions(person: &str) -> [String; 2] {
+    let key = SessionKey::of(&Destination {
+        channel: TASKS.into(),
+        chat_id: person.into(),
+        thread_id: None,
+        is_group: false,
+    });
+    [format!("{key}:"), format!("{key};")]
+}
+
+fn open(tx: &Tx<'_>, person: &str) -> Result<Vec<Message>> {
+    let sql =
+        "SELECT body FROM messages WHERE outcome IS NULL AND session > ? AND session < ? AND id NOT LIKE 'stop-%'";
+    tx.all(sql, sessions(person), |row| row.get(0).map(|Json(message)| message))
+}
+
+fn stop(tx: &mut Tx<'_>, person: &str, chat: Option<&Destination>) -> Result<usize> {
+    let tasks =
+        open(tx, person)?.into_iter().filter(|task| chat.is_none_or(|chat| task.origin().destination() == *chat));
+    let order = |task: Message| Message {
+        id: format!("stop-{}", task.id),
+        content: String::new(),
+        task: Some(Task::Stop),
+        ..task
+    };
+    let accept = |order: Message| {
+        inbox::accept(tx, "", &Inbound { message: order.into(), admission: Admission::Admit(Role::Guest) })
+    };
+    tasks.map(order).map(accept).map(|is_new| is_new.map(usize::from)).sum()
+}
+
+/// Stops a person's tasks, and erases what they were asked and what they did.
+pub(super) fn erase(tx: &mut Tx<'_>, person: &str) -> Result<()> {
+    stop(tx, person, None)?;
+    tx.execute("DELETE FROM transcript WHERE session > ? AND session < ?", sessions(person))?;
+    let texts = "UPDATE messages SET body = json_set(body, '$.content', '') WHERE channel = ? AND chat_id = ?";
+    tx.execute(texts, params![TASKS, person])?;
+    tx.execute("DELETE FROM outbox WHERE channel = ? AND chat_id = ?", params![TASKS, person]).map(drop)
+}
