@@ -36,8 +36,9 @@ async fn main() {
         long_sessions().await;
     }
     if "Memory".contains(&filter) {
-        large_memory("by words", false).await;
-        large_memory("by words and meaning", true).await;
+        for (embeds, entries) in [(false, 100), (false, 100_000), (true, 100), (true, 100_000)] {
+            memory_search(entries, embeds).await;
+        }
     }
 }
 
@@ -76,7 +77,7 @@ async fn long_sessions() {
 }
 
 /// A whole turn in which the model searches: two model calls, and four commits.
-async fn large_memory(how: &str, embeds: bool) {
+async fn memory_search(entries: usize, embeds: bool) {
     let stage = Stage::open(1, embeds).await;
     let as_one_person = async |chat: usize| {
         let mut person = Person::new(&stage, Way::Webhook, chat).await;
@@ -84,25 +85,26 @@ async fn large_memory(how: &str, embeds: bool) {
         person
     };
     let fill = async |first: usize| {
-        for chat in (first..10_000).step_by(32) {
+        for chat in (first..entries / 10).step_by(32) {
             as_one_person(chat).await.talk(10, sentence).await;
         }
     };
     join_all((0..32).map(fill)).await;
-    while embeds && stage.count("memory_vectors") < 100_000 {
+    while embeds && stage.count("memory_vectors") < entries {
         as_one_person(fastrand::usize(20_000..) >> 8).await.talk(10, sentence).await;
     }
-    assert!(stage.count("memories") >= 100_000);
+    assert!(stage.count("memories") >= entries);
     let search = async {
         let mut times = Vec::new();
-        for chat in 10_000..10_500 {
+        for chat in 10_000..10_200 {
             times.push(
                 as_one_person(chat).await.ask(&format!(r#"use memory_search {{"query": "{}"}}"#, sentence())).await,
             );
         }
         times
     };
-    measure(&format!("Memory of 100,000, searched {how}"), &stage, search).await;
+    let how = if embeds { "words and meaning" } else { "words" };
+    measure(&format!("Memory of {entries}, searched by {how}"), &stage, search).await;
 }
 
 async fn measure(name: &str, stage: &Stage, turns: impl Future<Output = Vec<Duration>>) {

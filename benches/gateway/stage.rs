@@ -63,9 +63,9 @@ impl Stage {
         fs::read_to_string(format!("/proc/{}/{file}", self.gateway.id())).unwrap()
     }
 
-    pub fn count(&self, table: &str) -> i64 {
+    pub fn count(&self, table: &str) -> usize {
         let database = rusqlite::Connection::open(self.home.path().join("clawpost.db")).unwrap();
-        database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+        database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, u32>(0)).unwrap() as usize
     }
 
     pub fn cpu(&self) -> Duration {

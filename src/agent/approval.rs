@@ -40,7 +40,10 @@ pub async fn obtain<'a>(
     let mut decisions = runtime.decisions.subscribe();
     let mut rulings = runtime.store.petition(petition.clone()).await?;
     if time_left(&rulings).is_some() {
-        host.progress("Waiting for an owner's approval".into());
+        // An owner has the question in front of them.
+        if !petition.is_owners_chat {
+            host.progress("Waiting for an owner's approval".into());
+        }
         let wait = async {
             while let Some(left) = time_left(&rulings) {
                 let _ = tokio::time::timeout(left, decisions.changed()).await;

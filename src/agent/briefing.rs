@@ -13,7 +13,7 @@ use crate::{
     config::{AgentSettings, Secret},
     message::{
         Role, Task,
-        text::{clip, one_line},
+        text::{clip, one_line, unix_lines},
     },
 };
 
@@ -41,10 +41,8 @@ fn read(workspace: &Path) -> Briefing {
     let Ok(folder) = files::open_existing(workspace) else { return Briefing::default() };
     let section = |name: &str| {
         let text = files::read_text(&folder, name.as_ref()).ok().filter(|text| !text.trim().is_empty());
-        text.map(|text| {
-            format!("\n\n# {name}\n{}", clip(&Secret::mask_all(text.replace("\r\n", "\n").trim()), MAX_FILE_BYTES))
-        })
-        .unwrap_or_default()
+        text.map(|text| format!("\n\n# {name}\n{}", clip(&Secret::mask_all(unix_lines(&text).trim()), MAX_FILE_BYTES)))
+            .unwrap_or_default()
     };
     Briefing { persona: PERSONA_FILES.map(section).concat(), user: section("USER.md"), skills: skills::find(&folder) }
 }

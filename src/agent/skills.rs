@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Requester, Runtime, tools::files};
 use crate::{
     config::Secret,
-    message::text::{clip, one_line},
+    message::text::{clip, one_line, unix_lines},
 };
 
 /// Within the workspace. Of two skills with one name, the earlier folder's counts.
@@ -55,7 +55,7 @@ pub fn find(workspace: &Dir) -> Vec<Skill> {
 
 /// `None` for a skill whose requirements this machine does not meet.
 fn parse(text: &str, folder: PathBuf) -> Option<Skill> {
-    let text = text.replace("\r\n", "\n");
+    let text = unix_lines(text);
     let parts = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     let (front, body) = parts.map_or((Value::Null, text.as_str()), |(front, body)| (front_matter(front), body));
     let metadata = ["openclaw", "clawdbot"].iter().find_map(|key| front["metadata"].get(key)).unwrap_or(&Value::Null);
@@ -152,6 +152,7 @@ mod tests {
         for text in [
             "---\nname: tides\ndescription: \"Use when: tides & times\"\n---\nRun {baseDir}/t.sh",
             "\r\n---\r\nName: Tides\r\ndescription: Use when: tides & times\r\n---  \r\n\r\nRun {baseDir}/t.sh\r\n",
+            "---\rdescription: Use when: tides\u{a0}& times\r---\rRun {baseDir}/t.sh",
             "---\ndescription: >\n  Use when:\n  tides & times\n---\nRun {baseDir}/t.sh",
         ] {
             let Skill { name, description, body, .. } = skill(text).unwrap();

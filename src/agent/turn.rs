@@ -141,9 +141,15 @@ impl<H: Host> Turn<'_, H> {
                 .await?;
         self.deadline += asked.elapsed();
 
-        let mut names: Vec<_> = calls.iter().map(|call| call.name.as_str()).collect();
+        let mut names: Vec<_> = calls
+            .iter()
+            .filter(|call| is_offered(call) && !refusals.contains_key(&call.id))
+            .map(|call| call.name.as_str())
+            .collect();
         names.dedup();
-        self.host.progress(format!("Using {}", names.join(", ")));
+        if !names.is_empty() {
+            self.host.progress(format!("Using {}", names.join(", ")));
+        }
         let this = &*self;
         let perform = async |call: &ToolCall| {
             let time =

@@ -14,6 +14,7 @@ use super::{
     Agents, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule, McpServer, Models,
     StoreSettings, ToolSettings, node::Node,
 };
+use crate::message::text::unix_lines;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Platforms deliver a message again for up to a day, and it must still be recognised.
@@ -164,7 +165,7 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
         Err(error) => mistake(&error),
         Ok(length) if length as u64 > MAX_FILE_BYTES => mistake(&"the file is larger than 1 MiB"),
         Ok(_) => match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(Some(text.into_owned())),
+            (text, _, false) => Ok(Some(unix_lines(&text))),
             (_, _, true) => mistake(&"the file is not UTF-8; save it again as UTF-8"),
         },
     }

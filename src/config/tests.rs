@@ -119,8 +119,12 @@ fn files_read_the_same_however_they_were_saved() {
     let yaml = "agent:\n  system_prompt: 你好 ${A} ${B} ${C} ${D}\n";
     let dotenv = "# keys\nA=pa$$word # why\nexport B = \"two # words\"\n\nC='x=y' # too\nD=file\n";
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let ways: [fn(&str) -> Vec<u8>; 3] =
-        [|text| text.into(), |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(), utf16];
+    let ways: [fn(&str) -> Vec<u8>; 4] = [
+        |text| text.into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        |text| text.replace('\n', "\r").into(),
+        utf16,
+    ];
     let folder = tempfile::tempdir().unwrap();
     let home = Home::new(folder.path());
     let read = || Source::read(&home, None, Env::from_iter([("D", "process")])).and_then(Source::load);

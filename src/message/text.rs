@@ -16,7 +16,7 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// An excerpt with no line breaks or control characters, for names and log lines.
 pub fn one_line(text: &str, limit: usize) -> String {
-    excerpt(text.trim(), limit).replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+    excerpt(text.trim(), limit).replace(|c: char| c.is_control() || c.is_whitespace(), " ")
 }
 
 /// `text` in about `bytes` bytes: its beginning and its end, with a mark that says what is missing.
@@ -27,6 +27,11 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     let head = text.split_at(text.floor_char_boundary(bytes / 4 * 3)).0;
     let tail = text.split_at(text.ceil_char_boundary(text.len() - bytes / 4)).1;
     format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - head.len() - tail.len()).into()
+}
+
+/// `text` with its lines ending in `\n`, whichever system saved it.
+pub fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `text` as a fenced code block that nothing in it can close.

@@ -1,12 +1,12 @@
 //! Memories' embeddings. A search compares one bit for each dimension of all of them, then the best in full.
 
-use std::sync::PoisonError;
+use std::{collections::BinaryHeap, sync::PoisonError};
 
 use rusqlite::{Result, params};
 
 use super::{Pending, Store, memory::best_first, sql::Tx};
 
-const SHORTLIST: usize = 200;
+const SHORTLIST: usize = 128;
 /// The name of the cursor that says how far each model has got.
 const CURSOR: &str = ":embeddings";
 
@@ -69,10 +69,11 @@ pub(super) fn nearest(tx: &Tx<'_>, store: &Store, person: &str, model: &str, que
     })?;
 
     let distance = |words: &[u64]| words.iter().zip(&wanted).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>();
-    let mut shortlist: Vec<_> = cache.words.chunks(wanted.len().max(1)).map(distance).zip(&cache.ids).collect();
-    if shortlist.len() > SHORTLIST {
-        shortlist.select_nth_unstable(SHORTLIST);
-        shortlist.truncate(SHORTLIST);
+    let mut shortlist = BinaryHeap::from(vec![(u32::MAX, 0); SHORTLIST]);
+    for candidate in cache.words.chunks_exact(wanted.len().max(1)).map(distance).zip(cache.ids.iter().copied()) {
+        if let Some(mut worst) = shortlist.peek_mut().filter(|worst| candidate.0 < worst.0) {
+            *worst = candidate;
+        }
     }
     let similarity = |row: &rusqlite::Row<'_>| {
         let vector = row.get_ref(1)?.as_blob()?.iter().map(|byte| f32::from(byte.cast_signed()));
