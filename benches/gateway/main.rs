@@ -32,6 +32,9 @@ async fn main() {
         let write = || format!(r#"use write_file {{"path": "{}.md", "content": "{}"}}"#, fastrand::u8(..), sentence());
         measure("Tool (`write_file`), 32 at once", &stage, conversations(&stage, Way::Rpc, 32, write)).await;
     }
+    if "API".contains(&filter) {
+        first_token().await;
+    }
     if "Session".contains(&filter) {
         long_sessions().await;
     }
@@ -64,6 +67,23 @@ async fn conversations(stage: &Stage, way: Way, people: usize, question: impl Fn
         times
     };
     join_all((0..people).map(converse)).await.concat()
+}
+
+/// The time to the first token of a streamed chat completion: from the model itself, then through the gateway.
+async fn first_token() {
+    let stage = Stage::open(20, false).await;
+    for (name, is_direct) in
+        [("API, first token from the model itself", true), ("API, first token through the gateway", false)]
+    {
+        let calls = async {
+            let mut times = Vec::new();
+            for _ in 0..3000 {
+                times.push(stage.first_token(is_direct, &sentence()).await);
+            }
+            times
+        };
+        measure(name, &stage, calls).await;
+    }
 }
 
 /// The context fills after some 150 turns. From then on both sessions are compacted equally often.
@@ -115,5 +135,5 @@ async fn measure(name: &str, stage: &Stage, turns: impl Future<Output = Vec<Dura
     let ms = |time: Duration| time.as_secs_f64() * 1000.0;
     let [median, p99] = [50, 99].map(|percent| ms(times[times.len() * percent / 100]));
     let (rate, cost) = (times.len() as f64 / wall.as_secs_f64(), ms(cpu) / times.len() as f64);
-    println!("| {name} | {rate:.0} | {cost:.2} | {median:.1} | {p99:.1} | {} |", stage.peak_mb());
+    println!("| {name} | {rate:.0} | {cost:.2} | {median:.2} | {p99:.1} | {} |", stage.peak_mb());
 }

@@ -4,6 +4,7 @@ use std::{
     cell::Cell,
     fs,
     io::{BufRead, BufReader},
+    net::SocketAddr,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -29,6 +30,7 @@ pub struct Stage {
     stand_ins: web::Data<StandIns>,
     gateway: Child,
     address: String,
+    peers: SocketAddr,
     http: reqwest::Client,
     last_id: Cell<u64>,
     home: tempfile::TempDir,
@@ -56,11 +58,23 @@ impl Stage {
         #[expect(deprecated, reason = "the client needs a provider even though it makes no TLS connection")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        Self { stand_ins, gateway, address, http, last_id: Cell::new(0), home }
+        Self { stand_ins, gateway, address, peers, http, last_id: Cell::new(0), home }
     }
 
     fn proc(&self, file: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{file}", self.gateway.id())).unwrap()
+    }
+
+    pub async fn first_token(&self, is_direct: bool, text: &str) -> Duration {
+        let server = if is_direct { self.peers.to_string() } else { self.address.clone() };
+        let body = json!({"model": "clawpost", "stream": true, "messages": [{"role": "user", "content": text}]});
+        let (request, asked) =
+            (self.http.post(format!("http://{server}/v1/chat/completions")).bearer_auth(SECRET), Instant::now());
+        let mut response = request.json(&body).send().await.unwrap();
+        while memchr::memmem::find(&response.chunk().await.unwrap().unwrap(), b"The ").is_none() {}
+        let time = asked.elapsed();
+        response.bytes().await.unwrap();
+        time
     }
 
     pub fn count(&self, table: &str) -> usize {

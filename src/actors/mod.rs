@@ -6,6 +6,7 @@
 //!                                    queue                        or whole        retried outbox
 //! ```
 
+pub mod api;
 mod channel;
 pub mod notices;
 mod run;

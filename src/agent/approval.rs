@@ -30,6 +30,7 @@ pub async fn obtain<'a>(
         turn: *turn,
         chat: by.chat(),
         person: by.person(),
+        has_chat: by.has_chat(),
         is_owners_chat: by.role == Role::Owner,
         agent: by.agent.name.clone(),
         commands,

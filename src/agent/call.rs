@@ -11,7 +11,7 @@ use super::{
     echo,
     failover::{Plan, Target},
     reasoning::ReasoningFilter,
-    wire::{self, Completion, Endpoint, Prompt, Sink},
+    wire::{self, Completion, Endpoint, Prompt, Sink, Wishes},
 };
 use crate::{
     config::Thinking,
@@ -115,7 +115,7 @@ impl<H: Host> Question<'_, H> {
                     (true, why.to_lowercase().contains("support") && why.contains("tool"));
                 true
             }
-            ModelError::ContextOverflow(_) if remedies.shrinks < MAX_SHRINKS => {
+            ModelError::ContextOverflow(_) if remedies.shrinks < MAX_SHRINKS && self.conversation.wishes.is_none() => {
                 (remedies.shrinks, remedies.overflowed_at) = (remedies.shrinks + 1, Some(size));
                 self.prompt(remedies).1 < size
             }
@@ -136,12 +136,17 @@ impl<H: Host> Question<'_, H> {
         };
         let (items, size) =
             conversation.items(&Shape { model, zone: &self.runtime.config.timezone(), room, is_plain: *is_plain });
+        let max_output_tokens =
+            conversation.wishes.and_then(|wishes| wishes.max_output_tokens).or(settings.max_output_tokens);
         let prompt = Prompt {
             system: conversation.system,
             items,
             tools,
             thinking: if *is_plain { Thinking::Default } else { conversation.thinking },
-            max_output_tokens: settings.max_output_tokens,
+            wishes: Wishes {
+                max_output_tokens,
+                ..conversation.wishes.filter(|_| !is_plain).cloned().unwrap_or_default()
+            },
             cache_key: (!is_plain).then_some(&self.by.agent.name),
         };
         (prompt, size)
@@ -255,6 +260,7 @@ impl<H: Host> Drop for Listener<'_, H> {
             (None, _) => Usage { input_tokens, output_tokens, ..Usage::default() },
         };
         runtime.spend(Some(by), self.model, usage);
+        self.question.host.inspect(|host| host.spent(usage));
     }
 }
 

@@ -81,7 +81,7 @@ impl<H: Host> Turn<'_, H> {
                 system,
                 summary: summary.as_deref(),
                 lines,
-                images: &[],
+                wishes: None,
                 tools: &[],
                 thinking: Thinking::Default,
             };

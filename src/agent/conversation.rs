@@ -4,11 +4,11 @@ use std::{borrow::Cow, fmt::Write, sync::Arc};
 
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::wire::{Image, Item, ToolResult, ToolSpec};
+use super::wire::{Item, ToolResult, ToolSpec, Wishes};
 use crate::{
     config::Thinking,
     message::text::clip,
-    store::{Detail, Line, Speaker, ToolCall},
+    store::{Detail, Image, Line, Speaker, ToolCall},
 };
 
 pub const INTERRUPTED: &str = "This call was interrupted. It may or may not have taken effect, and was not run again.";
@@ -21,8 +21,7 @@ pub struct Conversation<'a> {
     pub system: &'a str,
     pub summary: Option<&'a str>,
     pub lines: &'a [Line],
-    /// They go with the last turn's first message.
-    pub images: &'a [Image],
+    pub wishes: Option<&'a Wishes>,
     pub tools: &'a [Arc<ToolSpec>],
     pub thinking: Thinking,
 }
@@ -71,6 +70,10 @@ impl<'a> Conversation<'a> {
 
     /// The bytes that its lines may take of a window, leaving an eighth for the answer.
     pub fn room(&self, window: usize) -> usize {
+        if self.wishes.is_some() {
+            // What a client sends is its own to shorten.
+            return usize::MAX;
+        }
         (window - window / 8).saturating_sub(self.overhead())
     }
 
@@ -84,7 +87,6 @@ impl<'a> Conversation<'a> {
 
         let mut items = Items(Vec::new());
         self.summary.inspect(|summary| items.user(format!("[A summary of our conversation so far:]\n{summary}"), &[]));
-        let last_turn = lines.len() - newest_turns(lines, 0).len();
         for (index, line) in lines.iter().enumerate() {
             match line.speaker {
                 Speaker::User => {
@@ -92,7 +94,7 @@ impl<'a> Conversation<'a> {
                     if matches!(items.0.last(), Some(Item::Results(_))) {
                         items.assistant("[I got this far.]".into(), Vec::new(), None);
                     }
-                    let images = if index == last_turn { self.images } else { &[] };
+                    let images = &line.images[..];
                     let unseen = if shape.is_plain && !images.is_empty() {
                         "\n[The picture cannot be shown to you.]"
                     } else {
@@ -119,7 +121,10 @@ impl<'a> Conversation<'a> {
                 let id = if is_own {
                     call.id.clone()
                 } else {
-                    portable_id(line.turn ^ line.at << 20 ^ (place as i64) << 14, &call.id)
+                    portable_id(
+                        line.at << 20 ^ (items.0.len() * usize::from(line.at == 0) * 64 + place) as i64,
+                        &call.id,
+                    )
                 };
                 let is_object = serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments).is_ok();
                 let arguments = if is_object { call.arguments.clone() } else { "{}".into() };
@@ -151,7 +156,9 @@ impl<'a> Conversation<'a> {
 /// The time goes with the message, so that it never changes what came before and providers' caches stay warm.
 fn stamped(line: &Line, zone: &TimeZone) -> String {
     let mut text = String::with_capacity(line.text.len() + 48);
-    if let Ok(sent) = Timestamp::from_millisecond(line.at) {
+    if let Ok(sent) = Timestamp::from_millisecond(line.at)
+        && line.at != 0
+    {
         let _ = writeln!(text, "[sent {}]", sent.to_zoned_datetime(zone.clone()).strftime("%a %F %R %:z"));
     }
     text + &line.text
@@ -171,13 +178,13 @@ pub fn portable_id(salt: i64, id: &str) -> String {
 struct Items<'a>(Vec<Item<'a>>);
 
 impl<'a> Items<'a> {
-    fn user(&mut self, text: String, images: &'a [Image]) {
+    fn user(&mut self, text: String, images: &'a [Arc<Image>]) {
         match self.0.last_mut() {
             Some(Item::User { text: earlier, images: shown }) => {
                 earlier.extend(["\n\n", &text]);
-                *shown = if images.is_empty() { shown } else { images };
+                shown.extend(images.iter().map(Arc::as_ref));
             }
-            _ => self.0.push(Item::User { text, images }),
+            _ => self.0.push(Item::User { text, images: images.iter().map(Arc::as_ref).collect() }),
         }
     }
 
@@ -227,7 +234,7 @@ mod tests {
     fn items<'a>(lines: &'a [Line], model: &str, room: usize) -> Vec<Item<'a>> {
         let tools = crate::agent::tools::specs();
         let conversation =
-            Conversation { system: "", summary: None, lines, images: &[], tools, thinking: Thinking::Default };
+            Conversation { system: "", summary: None, lines, wishes: None, tools, thinking: Thinking::Default };
         conversation.items(&Shape { model, zone: &TimeZone::UTC, room, is_plain: false }).0
     }
 

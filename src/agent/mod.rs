@@ -22,15 +22,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use error::{ModelError, TurnError};
 pub use failover::KeyStatus;
-pub use prompt::{image, user_text};
+pub use prompt::user_text;
 use tokio::sync::watch;
 pub use turn::run;
-pub use wire::Image;
+pub use wire::{OutputFormat, ToolSpec, Wishes};
 
 use crate::{
     config::{AgentSettings, Config, Thinking},
-    message::{Destination, Message, Role, Seq, SessionKey},
-    store::{Context, Line, Store},
+    message::{API, Destination, Message, Role, Seq, SessionKey},
+    store::{Context, Line, Store, Usage},
 };
 
 /// Errs on the safe side for English, and is about right for Chinese and for code.
@@ -123,11 +123,16 @@ impl Requester {
         (self.person(), self.role, self.is_private) == (other.person(), other.role, other.is_private)
     }
 
+    /// An API client has no chat to which anything could be sent later.
+    fn has_chat(&self) -> bool {
+        self.message.sender.channel != API
+    }
+
     pub fn may_use(&self, tool: &str) -> bool {
         self.has_one_agent && self.agent.tools.allows(self.role, tool)
             && (self.is_private || !tool.starts_with("memory_"))
             // Neither a task nor its report starts another, so that a chain of them cannot run away.
-            && (self.message.task.is_none() || tool != "delegate")
+            && (tool != "delegate" || (self.message.task.is_none() && self.has_chat()))
     }
 }
 
@@ -141,10 +146,9 @@ pub struct Request {
     pub context: Context,
     /// The turn's messages, unless they are in the context.
     pub input: Option<Line>,
-    pub images: Vec<Image>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub enum Job {
     #[default]
     Answer,
@@ -152,6 +156,18 @@ pub enum Job {
     Skill(String),
     /// Summarise the context. The input says what to keep.
     Compact,
+    /// Continue a conversation that an API client keeps. It is sent whole, and ends at a call of the client's tools.
+    Client(Arc<Client>),
+}
+
+#[derive(Debug, Default)]
+pub struct Client {
+    pub instructions: String,
+    pub tools: Vec<Arc<ToolSpec>>,
+    /// The agent's own tools are not on offer.
+    pub has_only_its_tools: bool,
+    pub one_call_at_a_time: bool,
+    pub wishes: Wishes,
 }
 
 /// Whoever is waiting for the answer.
@@ -161,6 +177,9 @@ pub trait Host {
 
     /// The text since the last step is void.
     fn restart(&self);
+
+    /// A model call has cost this much.
+    fn spent(&self, _usage: Usage) {}
 
     /// Says what the agent is busy with.
     fn progress(&self, doing: String);

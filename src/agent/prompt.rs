@@ -1,24 +1,14 @@
 //! Preprocessing: a message of any type, as the model gets it.
 
-use super::Image;
 use crate::message::{
     Kind, Location, Media, Message, name_of,
     text::{excerpt, one_line},
 };
 
+use crate::store::Image;
+
 const MAX_QUOTE_CHARS: usize = 4096;
 const MAX_LABEL_CHARS: usize = 100;
-
-/// The picture that came inside a message, as a `data:` URL.
-pub fn image(message: &Message) -> Option<Image> {
-    let (mime_type, base64) = inline_image(message.media.as_ref()?)?;
-    Some(Image { mime_type: mime_type.into(), base64: base64.into() })
-}
-
-fn inline_image(media: &Media) -> Option<(&str, &str)> {
-    let inline = media.url.strip_prefix("data:")?.split_once(";base64,");
-    inline.filter(|(mime_type, _)| matches!(*mime_type, "image/jpeg" | "image/png" | "image/webp" | "image/gif"))
-}
 
 pub fn user_text(message: &Message) -> String {
     let quote = message.quote.as_ref().map(|quote| {
@@ -45,7 +35,7 @@ fn attachment(kind: Kind, media: &Media) -> String {
         media.size.map(|size| format!("{size} bytes")),
     ];
     let facts: Vec<_> = std::iter::once(kind).chain(facts.into_iter().flatten()).collect();
-    let caveat = if inline_image(media).is_some() { "" } else { ". You cannot open it; say so if it matters." };
+    let caveat = if Image::inline(&media.url).is_some() { "" } else { ". You cannot open it; say so if it matters." };
     format!("[Attached: {}{caveat}]", facts.join(", "))
 }
 

@@ -6,11 +6,11 @@ use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::{
-    Answer, Host, Job, Request, Runtime, TurnError, approval,
+    Answer, Client, Host, Job, Request, Runtime, TurnError, approval,
     call::{Question, Reply},
     conversation::{self, Conversation, INTERRUPTED},
     tools,
-    wire::ToolSpec,
+    wire::{Completion, ToolSpec},
 };
 use crate::{
     config::Secret,
@@ -32,6 +32,8 @@ pub(super) struct Turn<'a, H> {
     tools: Vec<Arc<ToolSpec>>,
     /// How many lines at the end of the context are not on disk.
     unrecorded: usize,
+    /// How many lines at its beginning came from an API client.
+    given: usize,
 }
 
 pub async fn run(runtime: &Runtime, mut request: Request, host: &impl Host) -> Result<Answer, TurnError> {
@@ -39,7 +41,7 @@ pub async fn run(runtime: &Runtime, mut request: Request, host: &impl Host) -> R
     let input = request.input.take();
     let tools = runtime.tools(&request.by, true).await;
     let system = runtime.system_prompt(&request.by).await;
-    let mut turn = Turn { runtime, request, host, deadline, system, tools, unrecorded: 0 };
+    let mut turn = Turn { runtime, request, host, deadline, system, tools, unrecorded: 0, given: 0 };
     match (turn.request.job.clone(), input) {
         (Job::Compact, input) => return turn.compact_on_request(input.as_ref().map_or("", |line| &line.text)).await,
         (Job::Skill(name), Some(line)) => {
@@ -49,6 +51,7 @@ pub async fn run(runtime: &Runtime, mut request: Request, host: &impl Host) -> R
                 ..line
             });
         }
+        (Job::Client(client), _) => turn.serve(&client),
         (_, Some(line)) => turn.add(line),
         (_, None) => turn.finish_last_step().await?,
     }
@@ -57,9 +60,41 @@ pub async fn run(runtime: &Runtime, mut request: Request, host: &impl Host) -> R
 
 impl<H: Host> Turn<'_, H> {
     pub fn conversation(&self) -> Conversation<'_> {
-        let Request { context, images, thinking, .. } = &self.request;
+        let Request { context, thinking, .. } = &self.request;
         let (summary, lines) = (context.summary.as_deref(), &context.lines);
-        Conversation { system: &self.system, summary, lines, images, tools: &self.tools, thinking: *thinking }
+        Conversation {
+            system: &self.system,
+            summary,
+            lines,
+            wishes: self.client().map(|client| &client.wishes),
+            tools: &self.tools,
+            thinking: *thinking,
+        }
+    }
+
+    fn client(&self) -> Option<&Client> {
+        if let Job::Client(client) = &self.request.job { Some(client) } else { None }
+    }
+
+    fn serve(&mut self, client: &Client) {
+        // The client's tool wins over one of ours with its name.
+        self.tools
+            .retain(|ours| !client.has_only_its_tools && client.tools.iter().all(|theirs| theirs.name != ours.name));
+        self.tools.extend(client.tools.iter().cloned());
+        self.system = format!("{}\n\n{}", self.system, client.instructions).trim().into();
+        self.given = self.request.context.lines.len();
+    }
+
+    /// Leaves only the calls that a client is to carry out, if there are any. It could not carry our results along.
+    fn hand_over(&self, completion: &mut Completion) -> bool {
+        let Some(client) = self.client() else { return false };
+        let theirs = completion.calls.iter().filter(|call| client.tools.iter().any(|tool| tool.name == call.name));
+        let theirs: Vec<_> = theirs.take(if client.one_call_at_a_time { 1 } else { usize::MAX }).cloned().collect();
+        let has_any = !theirs.is_empty();
+        if has_any && theirs != completion.calls {
+            (completion.calls, completion.opaque) = (theirs, None);
+        }
+        has_any
     }
 
     fn add(&mut self, line: Line) {
@@ -73,7 +108,8 @@ impl<H: Host> Turn<'_, H> {
     }
 
     fn steps(&self) -> impl Iterator<Item = &Line> {
-        let own = self.request.context.lines.iter().rev().take_while(|line| line.turn == self.request.turn);
+        let own =
+            self.request.context.lines.iter().skip(self.given).rev().take_while(|line| line.turn == self.request.turn);
         own.filter(|line| line.speaker == Speaker::Assistant)
     }
 
@@ -84,7 +120,8 @@ impl<H: Host> Turn<'_, H> {
             }
             self.host.steering().await.into_iter().for_each(|line| self.add(line));
             self.compact_if_needed().await?;
-            let Reply { model, text, completion, .. } = self.ask().await?;
+            let Reply { model, text, mut completion, .. } = self.ask().await?;
+            let is_for_client = self.hand_over(&mut completion);
             let (calls, fallback) =
                 (completion.calls, Some(model.clone()).filter(|model| *model != self.request.model));
             // Models want their reasoning back only from turns in which they used tools.
@@ -92,7 +129,7 @@ impl<H: Host> Turn<'_, H> {
             let detail = uses_tools.then(|| Detail::Step { model, calls: calls.clone(), opaque: completion.opaque });
             self.add(Line::new(0, Speaker::Assistant, text.as_str(), detail));
             let lines = self.take_unrecorded();
-            if calls.is_empty() {
+            if calls.is_empty() || is_for_client {
                 return Ok(Answer { lines, is_cut_off: completion.is_cut_off, fallback });
             }
             self.host.record(lines).await?;

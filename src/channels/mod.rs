@@ -23,7 +23,7 @@ pub fn build(channels: &[ChannelSettings]) -> Result<Vec<Arc<dyn Adapter>>, Conf
     let mut adapters: Vec<Arc<dyn Adapter>> = Vec::new();
     for channel in channels {
         let mistake = |error| channel.locate("type", error);
-        if [terminal::NAME, crate::message::TASKS].contains(&channel.name.as_str()) {
+        if [terminal::NAME, crate::message::TASKS, crate::message::API].contains(&channel.name.as_str()) {
             return Err(mistake(ConfigError::new("this name belongs to a built-in channel; choose another")));
         }
         let Some((_, build)) = TYPES.iter().find(|(kind, _)| *kind == channel.kind) else {

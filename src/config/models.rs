@@ -1,10 +1,13 @@
 //! What is known of the models: their providers, their other names, their limits and what may be spent on them.
 
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+};
 
 use serde::Deserialize;
 
-use super::{ConfigError, Provider, node::Node, providers};
+use super::{AgentSettings, ConfigError, Provider, node::Node, providers};
 
 /// The built-in model that answers until a real one is connected.
 pub const ECHO: &str = "echo";
@@ -127,6 +130,17 @@ impl Models {
     pub fn provider_of<'a>(&self, model: &'a str) -> Option<(&Provider, &'a str)> {
         let (provider, name) = model.split_once('/')?;
         Some((self.providers.get(provider)?, name))
+    }
+
+    /// The chat models that the configuration names, for an agent.
+    pub fn named_by(&self, agent: &AgentSettings) -> BTreeSet<String> {
+        let defaults = self.providers.keys().filter_map(|provider| self.resolve(provider).ok());
+        let named = [&agent.model]
+            .into_iter()
+            .chain(&agent.fallbacks)
+            .chain(self.aliases.values())
+            .chain(self.described.keys());
+        named.cloned().chain(defaults).filter(|model| Some(model) != self.embedding.as_ref()).collect()
     }
 
     pub fn settings(&self, model: &str) -> ModelSettings {

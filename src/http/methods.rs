@@ -74,6 +74,7 @@ methods! { caller;
         let chat = Destination { channel: terminal::NAME.into(), chat_id, thread_id: None, is_group: false };
         let mut lines = caller.store().context(SessionKey::of(&chat), HISTORY_BYTES).await?.lines;
         lines.retain(|line| line.speaker != Speaker::Tool && !line.text.is_empty());
+        lines.iter_mut().for_each(|line| line.detail = None);
         lines
     }
 

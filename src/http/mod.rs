@@ -2,6 +2,7 @@
 
 mod gate;
 mod methods;
+mod openai;
 pub mod rpc;
 mod socket;
 mod trace;
@@ -57,6 +58,7 @@ pub fn serve(listener: TcpListener, state: State, cores: usize) -> std::io::Resu
             .app_data(state.clone())
             .wrap(TracingLogger::<trace::RequestSpan>::new())
             .service(web::resource("/health").get(health))
+            .configure(openai::routes)
             .service(web::resource("/ws").get(socket::open))
             .service(web::resource("/api/channels/{name}/webhook").post(webhook))
             .default_service(web::to(|| async { refusal(StatusCode::NOT_FOUND, "there is no such route") }))

@@ -66,6 +66,8 @@ impl Message {
 
 /// The built-in channel in which background tasks run.
 pub const TASKS: &str = "tasks";
+/// What stands for a channel in the records of the OpenAI-compatible API.
+pub const API: &str = "api";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

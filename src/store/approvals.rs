@@ -14,7 +14,9 @@ use crate::{
 /// A turn's request to run some commands.
 #[derive(Clone)]
 pub struct Petition {
+    /// Negative for an API call, which has no message to be known by.
     pub turn: Seq,
+    pub has_chat: bool,
     pub chat: Destination,
     pub person: String,
     /// The chat is an owner's own, so the question can be put there.
@@ -73,7 +75,7 @@ pub struct Standing {
 macro_rules! is_open {
     () => {
         "is_allowed IS NULL AND expires_at > ?1
-         AND EXISTS (SELECT 1 FROM messages WHERE seq = approvals.turn AND outcome IS NULL)"
+         AND (turn < 0 OR EXISTS (SELECT 1 FROM messages WHERE seq = approvals.turn AND outcome IS NULL))"
     };
 }
 
@@ -179,8 +181,10 @@ fn ask(tx: &mut Tx<'_>, petition: &Petition, approval: Approval) -> Result<()> {
     for chat in chats.into_iter().flatten().filter(|chat| *chat != petition.chat) {
         outbox::enqueue(tx, &chat, &wording(true))?;
     }
-    // A block, since the chat's answer is still to come.
-    outbox::enqueue(tx, &petition.chat, &Outgoing { purpose: Purpose::Block, ..wording(petition.is_owners_chat) })?;
+    if petition.has_chat {
+        // A block, since the chat's answer is still to come.
+        outbox::enqueue(tx, &petition.chat, &Outgoing { purpose: Purpose::Block, ..wording(petition.is_owners_chat) })?;
+    }
     tx.events.push(Event::ApprovalRequested(approval));
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! What others must act on is announced to the [`Listener`] in the same order, so that no caller can
 //! store something and then die before passing it on.
 
+mod api;
 mod approvals;
 mod inbox;
 mod meaning;
@@ -28,6 +29,7 @@ use std::{
 };
 
 use anyhow::{Context as _, bail};
+pub use api::KeptResponse;
 pub use approvals::{Approval, Decision, Petition, Ruling};
 pub use inbox::{Accepted, Admission, Batch, Inbound};
 pub use memory::Memory;
@@ -36,7 +38,7 @@ pub use pairing::{Paired, Pairings};
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 pub use sessions::{Memo, Overrides, SessionState, Settled, Settlement};
-pub use transcript::{Context, Detail, Line, Speaker, ToolCall};
+pub use transcript::{Context, Detail, Image, Line, Speaker, ToolCall};
 pub use usage::{Grouping, Spend, Spent, Usage};
 pub use writer::{Pending, StoreError};
 

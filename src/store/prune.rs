@@ -7,7 +7,10 @@ use crate::message::Millis;
 const STEP: i64 = 500;
 
 /// Each statement works on the oldest rows alone, and so costs the same however much is kept.
-const STATEMENTS: [&str; 2] = [
+const STATEMENTS: [&str; 4] = [
+    "DELETE FROM responses WHERE rowid IN (
+         SELECT rowid FROM (SELECT rowid, created_at FROM responses ORDER BY rowid LIMIT ?2) WHERE created_at < ?1)",
+    "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE expires_at < ?1 LIMIT ?2)",
     "DELETE FROM messages WHERE seq IN (
          SELECT seq FROM (SELECT seq, settled_at FROM messages WHERE outcome IS NOT NULL ORDER BY seq LIMIT ?2)
          WHERE settled_at < ?1)",
@@ -17,15 +20,12 @@ const STATEMENTS: [&str; 2] = [
 ];
 
 impl Store {
-    /// Deletes the settled messages, and with them their deduplication keys, and the finished outbox entries.
+    /// Deletes the settled messages, with their deduplication keys, and all else that is kept only for a time.
     pub async fn prune(&self, before: Millis) -> Result<(), StoreError> {
         for sql in STATEMENTS {
             while self.attempt(move |tx| tx.execute(sql, [before, STEP])).await? > 0 {}
         }
-        let orphans = [
-            "DELETE FROM drafts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = drafts.turn)",
-            "DELETE FROM approvals WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = approvals.turn AND outcome IS NULL)",
-        ];
-        self.attempt(move |tx| orphans.iter().try_for_each(|sql| tx.execute(sql, []).map(drop))).await
+        let orphans = "DELETE FROM drafts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE seq = drafts.turn)";
+        self.attempt(move |tx| tx.execute(orphans, []).map(drop)).await
     }
 }

@@ -18,9 +18,33 @@ pub struct Line {
     pub turn: Seq,
     pub speaker: Speaker,
     pub text: Arc<str>,
+    /// Zero for a line that an API client wrote, whose time is not known.
     pub at: Millis,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<Arc<Detail>>,
+    /// A transcript does not keep them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Arc<Image>>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub mime_type: String,
+    pub base64: String,
+}
+
+impl Image {
+    pub const TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/webp", "image/gif"];
+
+    /// The picture in a `data:` URL.
+    pub fn inline(url: &str) -> Option<Self> {
+        let (mime_type, base64) = url.strip_prefix("data:")?.split_once(";base64,")?;
+        Self::TYPES.contains(&mime_type).then(|| Self { mime_type: mime_type.into(), base64: base64.into() })
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.mime_type, self.base64)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +87,7 @@ impl ToolCall {
 
 impl Line {
     pub fn new(turn: Seq, speaker: Speaker, text: impl Into<Arc<str>>, detail: Option<Detail>) -> Self {
-        Self { turn, speaker, text: text.into(), at: message::now(), detail: detail.map(Arc::new) }
+        Self { turn, speaker, text: text.into(), at: message::now(), detail: detail.map(Arc::new), images: Vec::new() }
     }
 
     pub fn calls(&self) -> &[ToolCall] {
@@ -119,7 +143,7 @@ fn newest_turns(tx: &Tx<'_>, sql: &str, key: &SessionKey, bound: Seq, bytes: usi
             return Ok(None);
         }
         let detail = row.get::<_, Option<Json<_>>>(4)?.map(|Json(detail)| detail);
-        let line = Line { turn, speaker: row.get(1)?, text: row.get(2)?, at: row.get(3)?, detail };
+        let line = Line { turn, speaker: row.get(1)?, text: row.get(2)?, at: row.get(3)?, detail, images: Vec::new() };
         taken += line.size();
         Ok(Some(line))
     })?;

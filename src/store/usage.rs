@@ -18,6 +18,15 @@ pub struct Usage {
     pub cache_write_tokens: i64,
 }
 
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+        self.cached_tokens += more.cached_tokens;
+        self.cache_write_tokens += more.cache_write_tokens;
+    }
+}
+
 /// One model call.
 pub struct Spend {
     pub day: String,

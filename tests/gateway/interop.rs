@@ -77,3 +77,59 @@ fn requests_and_events_have_the_types_of_the_vendors_sdks() {
         assert_has(check(&script, request).to_string(), "misspelt");
     }
 }
+
+#[test]
+#[ignore = "needs the openai packages for Python and Node.js: run tests/interop/run"]
+fn the_official_clients_work_on_both_routes() {
+    let model = http::serve(|exchange| {
+        let mut call = model::Call::from(exchange);
+        match call.http.body["messages"].as_array().unwrap().last().unwrap()["role"] == "tool" {
+            true => {
+                call.say("It is ");
+                let result = call.last_said();
+                call.answer(&format!("{result}."));
+            }
+            false if call.tools().contains(&"add") => call.use_tools(&[("add", json!({"n": 1}))]),
+            false if call.http.body["response_format"]["json_schema"]["name"] == "Sum" => call.answer(r#"{"n": 3}"#),
+            false => call.answer("Hello there."),
+        }
+    });
+    let world = World::new(json!({"providers": {"test": {"base_url": format!("http://{model}")}}}));
+    let (gateway, folder) = (world.start(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop"));
+    for (program, script) in [("node".to_owned(), "client.mjs"), (format!("{folder}/.venv/bin/python"), "client.py")] {
+        let mut client = Command::new(program);
+        client.env("OPENAI_BASE_URL", format!("http://{}/v1", gateway.address)).env("OPENAI_API_KEY", gateway::TOKEN);
+        printed(client.arg(script).current_dir(folder).output().unwrap()).unwrap_or_else(|errors| panic!("{errors}"));
+    }
+}
+
+#[test]
+#[ignore = "needs TypeScript and the vendors' SDKs: run tests/interop/run"]
+fn a_clients_wishes_have_the_types_of_the_vendors_sdks() {
+    let wishes = json!({
+        "model": "clawpost", "messages": [{"role": "user", "content": "hi"}], "temperature": 0.25, "top_p": 0.5, "stop": ["x"],
+        "tools": [{"type": "function", "function": {"name": "add"}}], "tool_choice": "required",
+        "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {"title": "Wanted"}}},
+    });
+    for (api, forced) in
+        [("openai", "required"), ("openai-responses", "required"), ("anthropic", "any"), ("gemini", "ANY")]
+    {
+        let world = World::new(json!({"providers": {"test": {"api": api}}}));
+        let gateway = world.start();
+        let request = std::thread::scope(|scope| {
+            let bearer = format!("Bearer {}", gateway::TOKEN);
+            let (address, body) = (gateway.address, wishes.to_string());
+            scope.spawn(move || {
+                http::request(address, "POST /v1/chat/completions", &[("authorization", &bearer)], body)
+            });
+            let call = world.model.call();
+            let request = call.http.body.clone();
+            call.refuse(401, "", "enough");
+            request
+        });
+        [&format!("\"{forced}\""), r#"{"title":"Wanted"}"#]
+            .iter()
+            .for_each(|part| assert_has(request.to_string(), part));
+        assert_eq!(node("types.mjs", json!({"api": api, "request": request, "events": []})), json!([]), "{api}");
+    }
+}

@@ -3,6 +3,7 @@
 
 mod access;
 mod agents;
+mod api;
 mod budgets;
 mod chat;
 mod commands;

@@ -14,14 +14,14 @@ const TYPES = {
 
 const { api, request, events } = await json(process.stdin);
 const [requestType, eventType] = TYPES[api];
-const file = fileURLToPath(new URL("node_modules/check.ts", import.meta.url));
+const file = fileURLToPath(new URL(`node_modules/check-${process.pid}.ts`, import.meta.url));
 writeFileSync(
   file,
   `import type Anthropic from "@anthropic-ai/sdk";
   import type * as G from "@google/genai";
   import type OpenAI from "openai";
   type Some<T> = T extends string ? \`\${T}\` : T extends (infer E)[] ? Some<E>[] : T extends object ? { [K in keyof T]?: Some<T[K]> } : T;
-  type GeminiRequest = Some<{ contents: G.Content[]; systemInstruction: G.Content; tools: G.Tool[]; generationConfig: G.GenerationConfig }>;
+  type GeminiRequest = Some<{ contents: G.Content[]; systemInstruction: G.Content; tools: G.Tool[]; toolConfig: G.ToolConfig; generationConfig: G.GenerationConfig }>;
   export const request: ${requestType} = ${JSON.stringify(request)};
   export const events: Some<${eventType}>[] = ${JSON.stringify(events)};`,
 );

@@ -186,7 +186,9 @@ impl SessionActor {
             self.context.summary.clone_from(summary);
         }
         settlement.hidden.inspect(|hidden| self.context.lines.retain(|line| line.turn != *hidden));
-        self.context.lines.extend(settlement.transcript.iter().cloned());
+        self.context
+            .lines
+            .extend(settlement.transcript.iter().map(|line| store::Line { images: Vec::new(), ..line.clone() }));
         settlement.memo.as_ref().inspect(|memo| self.memo.clone_from(memo));
         let stored = self.place.services.store.settle(self.place.to.clone(), settlement);
         ctx.spawn(

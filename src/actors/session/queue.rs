@@ -10,7 +10,6 @@ use crate::{
         notices,
         supervisor::{Bid, Offer, Recount, Refusal, Verdict},
     },
-    agent::Job,
     config::Policy,
     message::Outcome,
     store::{Outgoing, Settlement},
@@ -30,7 +29,7 @@ impl SessionActor {
     pub(super) fn offer_next(&mut self, ctx: &mut Context<Self>) {
         let Some(turn) = self.gathered.pop_front_if(|_| !self.is_offering) else { return };
         let policy = match self.policy() {
-            _ if turn.is_steering || turn.job == Job::Compact => Policy::Enqueue,
+            _ if turn.is_steering || turn.is_compaction() => Policy::Enqueue,
             Policy::Interrupt if !self.queued().all(|ahead| ahead.may_be_stopped_by(turn.first())) => Policy::Enqueue,
             policy => policy,
         };
@@ -57,7 +56,7 @@ impl SessionActor {
                 let mut cancelled = self.cancel_queued(|_| true);
                 // What was interrupted is usually what the new message corrects, so the model still reads it.
                 let is_unwritten = |turn: &&Turn| {
-                    turn.job != Job::Compact && self.context.lines.iter().all(|line| line.turn != turn.id())
+                    !turn.is_compaction() && self.context.lines.iter().all(|line| line.turn != turn.id())
                 };
                 cancelled.settlement.transcript = cancelled.turns.iter().filter(is_unwritten).map(Turn::line).collect();
                 self.waiting.push_back(turn);

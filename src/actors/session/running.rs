@@ -13,7 +13,7 @@ use crate::{
         run::{Assignment, RunActor},
         supervisor::{Park, Release},
     },
-    agent::{Answer, Job, ModelError, Request, Requester, TurnError},
+    agent::{Answer, ModelError, Request, Requester, TurnError},
     channels::Streaming,
     config::Mode,
     message::{Outcome, Seq, text::excerpt},
@@ -86,7 +86,6 @@ impl SessionActor {
             job: turn.job.clone(),
             context: self.context.clone(),
             input: steps().next().is_none().then(|| turn.line()),
-            images: turn.images(),
         };
         RunActor::launch(assignment, request);
         self.running = Some(Running { turn, by, unparked: None, _cancel: cancel.drop_guard() });
@@ -97,14 +96,10 @@ impl SessionActor {
         self.supervisor.do_send(Release(self.place.key.clone(), self.turn_count()));
     }
 
-    /// Only the sender's own messages join a run, since it has their rights and their memory. A picture waits for its own.
+    /// Only the sender's own messages join a run, since it has their rights and their memory.
     fn take_steering(&mut self) -> Option<Line> {
         let (steers, running) = (self.mode() == Mode::Steer, self.running.as_mut()?);
-        let fits = |next: &Turn| {
-            next.requester(&self.place).is_like(&running.by)
-                && running.turn.has_room_for(next)
-                && next.images().is_empty()
-        };
+        let fits = |next: &Turn| next.requester(&self.place).is_like(&running.by) && running.turn.has_room_for(next);
         let is_due = |(place, next): (usize, &Turn)| {
             (next.is_steering || (steers && place == 0)) && !next.is_followup && fits(next)
         };
@@ -121,7 +116,7 @@ impl SessionActor {
         let (mut settlement, mut memo) = (Settlement::default(), self.memo.clone());
         let (outcome, detail, text) = match report {
             Report::Answered { answer, mut unsent, is_silent } => {
-                if turn.job != Job::Compact && !is_silent {
+                if !turn.is_compaction() && !is_silent {
                     let is_news = answer.fallback != memo.fallback && by.agent.announce_fallback;
                     unsent.extend(answer.fallback.as_deref().filter(|_| is_news).map(notices::fallback));
                     (memo.fallback, settlement.said) = (answer.fallback, said(&turn, &by));

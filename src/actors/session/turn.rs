@@ -2,9 +2,9 @@
 
 use super::Place;
 use crate::{
-    agent::{self, Image, Job, Requester},
+    agent::{self, Job, Requester},
     message::{Message, Outcome, Role, Seq},
-    store::{Accepted, Line, Settled, Speaker},
+    store::{Accepted, Image, Line, Settled, Speaker},
 };
 
 const MAX_MESSAGES: usize = 100;
@@ -65,10 +65,14 @@ impl Turn {
     }
 
     pub fn has_room_for(&self, other: &Self) -> bool {
-        other.job == Job::Answer
-            && self.job != Job::Compact
+        matches!(other.job, Job::Answer)
+            && !self.is_compaction()
             && self.messages.len() + other.messages.len() <= MAX_MESSAGES
             && self.chars + other.chars <= MAX_CHARS
+    }
+
+    pub fn is_compaction(&self) -> bool {
+        matches!(self.job, Job::Compact)
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -86,10 +90,6 @@ impl Turn {
         who.role == Role::Owner || self.messages.iter().all(|own| own.message.sender.id == who.message.sender.id)
     }
 
-    pub fn images(&self) -> Vec<Image> {
-        self.messages.iter().filter_map(|accepted| agent::image(&accepted.message)).collect()
-    }
-
     pub fn message_ids(&self) -> Vec<String> {
         self.messages.iter().map(|accepted| accepted.message.id.clone()).collect()
     }
@@ -97,7 +97,12 @@ impl Turn {
     /// The turn as the model reads it and the transcript keeps it.
     pub fn line(&self) -> Line {
         let texts: Vec<_> = self.messages.iter().map(|accepted| agent::user_text(&accepted.message)).collect();
-        Line { at: self.first().message.timestamp, ..Line::new(self.id(), Speaker::User, texts.join("\n\n"), None) }
+        let images = self.messages.iter().filter_map(|accepted| Image::inline(&accepted.message.media.as_ref()?.url));
+        Line {
+            at: self.first().message.timestamp,
+            images: images.map(Into::into).collect(),
+            ..Line::new(self.id(), Speaker::User, texts.join("\n\n"), None)
+        }
     }
 
     /// Gives every message its outcome. Of an answered turn's, all but the first were merged into it.

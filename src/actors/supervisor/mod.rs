@@ -7,10 +7,12 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use actix::prelude::*;
 pub use lanes::{Bid, Refusal, Verdict};
 use serde::Serialize;
+use tokio::sync::oneshot;
 
 use self::lanes::Lanes;
 use super::{Link, OnExit, Services, channel::ChannelActor, notices, one_way, session, session::SessionActor};
 use crate::{
+    config::Policy,
     message::{self, Destination, Seq, SessionKey},
     net::Backoff,
     store::Accepted,
@@ -28,6 +30,8 @@ pub struct SupervisorActor {
     started: usize,
     sessions: HashMap<SessionKey, Registration>,
     lanes: Lanes,
+    /// The runs without a session that are in line for a slot.
+    borrowers: HashMap<SessionKey, oneshot::Sender<()>>,
     is_closing: bool,
 }
 
@@ -56,6 +60,9 @@ pub struct Release(pub SessionKey, pub usize);
 /// A session's turn is waiting for a person, and needs no slot until it says so.
 pub struct Park(pub SessionKey);
 
+/// A run that has no session asks for a slot, or for its own back. The answer is dropped if there is no room to wait.
+pub struct Borrow(pub SessionKey, pub oneshot::Sender<()>);
+
 /// An idle session asks to leave memory, having seen its messages up to this one.
 pub struct Retire(pub SessionKey, pub Seq);
 
@@ -77,12 +84,20 @@ struct SessionExited(SessionKey, usize);
 
 struct ChannelExited(Arc<Link>, Backoff);
 
-one_way!(Dispatch, Recount, Release, Park, Retire, Close, SessionExited, ChannelExited);
+one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, Close, SessionExited, ChannelExited);
 
 impl SupervisorActor {
     pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
         let lanes = Lanes::new(services.config.queue);
-        Self { services, arbiters, started: 0, sessions: HashMap::new(), lanes, is_closing: false }
+        Self {
+            services,
+            arbiters,
+            started: 0,
+            sessions: HashMap::new(),
+            lanes,
+            borrowers: HashMap::new(),
+            is_closing: false,
+        }
     }
 
     fn next_arbiter(&mut self) -> ArbiterHandle {
@@ -141,6 +156,7 @@ impl SupervisorActor {
     fn fill_slots(&mut self) {
         while let Some(next) = self.lanes.grant() {
             self.sessions.get(&next).inspect(|session| session.address.do_send(session::Grant));
+            self.borrowers.remove(&next).map(|run| run.send(()));
         }
     }
 
@@ -200,7 +216,22 @@ impl Handler<Release> for SupervisorActor {
     type Result = ();
 
     fn handle(&mut self, Release(key, turns_left): Release, _: &mut Context<Self>) {
+        self.borrowers.remove(&key);
         self.release(&key, turns_left);
+    }
+}
+
+impl Handler<Borrow> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Borrow(key, granted): Borrow, _: &mut Context<Self>) {
+        let bid = Bid { ahead: 0, policy: Policy::Enqueue, can_merge: false, is_promised: self.lanes.contains(&key) };
+        self.lanes.release(&key, 0);
+        match self.lanes.offer(&key, bid) {
+            Verdict::Run => _ = granted.send(()),
+            Verdict::Wait => _ = self.borrowers.insert(key, granted),
+            _ => {}
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub async fn send(scope: Scope<'_>, text: &str, to: Option<&str>) -> Outcome {
     let text = Some(filter.text().trim()).filter(|text| !text.is_empty()).ok_or("There is nothing to send.")?;
     let (here, sender) = (scope.by.chat(), &scope.by.message.origin().sender);
     let (chat, outgoing) = match to.filter(|to| !to.is_empty() && *to != SessionKey::of(&here).as_str()) {
+        None if !scope.by.has_chat() => return Err("There is no chat here. Name one with `to`.".into()),
         // A block, since the chat's answer is still to come.
         None => (here, Outgoing { purpose: Purpose::Block, ..Outgoing::notice(text.into(), Vec::new()) }),
         Some(key) => {

@@ -61,7 +61,7 @@ fn blocks(item: &Item<'_>) -> (&'static str, Vec<Value>) {
     match item {
         Item::User { text, images } => {
             let source =
-                |image: &super::Image| json!({"type": "base64", "media_type": image.mime_type, "data": image.base64});
+                |image: &&super::Image| json!({"type": "base64", "media_type": image.mime_type, "data": image.base64});
             let images = images.iter().map(|image| object([("type", "image".into()), ("source", source(image))]));
             ("user", images.chain(text_block(text)).collect())
         }
@@ -99,6 +99,9 @@ impl Protocol for Messages {
             Thinking::Off | Thinking::Minimal => (None, Some("low".into())),
             level => (Some(json!({"type": "adaptive"})), Some(name_of(level))),
         };
+        let schema = prompt.wishes.format.as_ref().and_then(|format| format.schema.as_ref());
+        let format = schema.map(|schema| json!({"type": "json_schema", "schema": schema}));
+        let output = object([("effort", effort.into()), ("format", format.into())]);
         let cache = || Value::from(prompt.cache_key.map(|_| json!({"type": "ephemeral"})));
         let system = object([("type", "text".into()), ("text", prompt.system.into()), ("cache_control", cache())]);
         let settings = object([
@@ -106,11 +109,19 @@ impl Protocol for Messages {
             ("stream", provider.stream.into()),
             (
                 "max_tokens",
-                prompt.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS).saturating_add(budget.unwrap_or(0)).into(),
+                prompt
+                    .wishes
+                    .max_output_tokens
+                    .unwrap_or(DEFAULT_MAX_TOKENS)
+                    .saturating_add(budget.unwrap_or(0))
+                    .into(),
             ),
             ("system", (!prompt.system.is_empty()).then(|| vec![system]).into()),
             ("thinking", thinking.into()),
-            ("output_config", effort.map(|effort: String| json!({"effort": effort})).into()),
+            // It takes no temperature.
+            ("stop_sequences", prompt.wishes.stop.clone().into()),
+            ("tool_choice", prompt.wishes.must_call.then(|| json!({"type": "any"})).into()),
+            ("output_config", (output != json!({})).then_some(output).into()),
             // At the top level it marks the last block, wherever the conversation has got to.
             ("cache_control", cache()),
         ]);

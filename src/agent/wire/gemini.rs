@@ -114,15 +114,23 @@ impl Protocol for Gemini {
             Thinking::Off => json!({"thinkingLevel": "MINIMAL"}),
             level => json!({"thinkingLevel": name_of(level).to_uppercase()}),
         };
+        let wishes = &prompt.wishes;
+        let generation = object([
+            ("thinkingConfig", thinking),
+            ("maxOutputTokens", wishes.max_output_tokens.into()),
+            ("temperature", wishes.temperature.into()),
+            ("topP", wishes.top_p.into()),
+            ("stopSequences", wishes.stop.clone().into()),
+            ("responseMimeType", wishes.format.as_ref().map(|_| "application/json").into()),
+            ("responseJsonSchema", wishes.format.as_ref().and_then(|format| format.schema.clone()).into()),
+        ]);
         let settings = object([
             (
                 "systemInstruction",
                 (!prompt.system.is_empty()).then(|| json!({"parts": [{"text": prompt.system}]})).into(),
             ),
-            (
-                "generationConfig",
-                object([("thinkingConfig", thinking), ("maxOutputTokens", prompt.max_output_tokens.into())]),
-            ),
+            ("generationConfig", generation),
+            ("toolConfig", wishes.must_call.then(|| json!({"functionCallingConfig": {"mode": "ANY"}})).into()),
         ]);
         let declarations = prompt.tools.iter().map(|spec| Declaration {
             name: &spec.name,

@@ -19,7 +19,7 @@ use url::Url;
 use super::ModelError;
 use crate::{
     config::{Api, Provider, Secret, Thinking},
-    store::{ToolCall, Usage},
+    store::{Image, ToolCall, Usage},
 };
 
 /// One model, and the way to it.
@@ -37,7 +37,7 @@ pub struct Prompt<'a> {
     pub items: Vec<Item<'a>>,
     pub tools: &'a [Arc<ToolSpec>],
     pub thinking: Thinking,
-    pub max_output_tokens: Option<u32>,
+    pub wishes: Wishes,
     /// The same for requests that begin the same. `None` asks for nothing optional, caching included.
     pub cache_key: Option<&'a str>,
 }
@@ -46,7 +46,7 @@ pub struct Prompt<'a> {
 pub enum Item<'a> {
     User {
         text: String,
-        images: &'a [Image],
+        images: Vec<&'a Image>,
     },
     /// `opaque` is what this same model returned in [`Completion::opaque`].
     Assistant {
@@ -65,15 +65,30 @@ pub struct ToolResult<'a> {
     pub is_error: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Image {
-    pub mime_type: String,
-    pub base64: String,
+/// What an API client can ask of a model beyond what a chat does.
+#[derive(Debug, Clone, Default)]
+pub struct Wishes {
+    pub must_call: bool,
+    pub format: Option<OutputFormat>,
+    pub max_output_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub stop: Option<Vec<String>>,
 }
 
-impl Image {
-    fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.mime_type, self.base64)
+/// The answer is to be JSON, of this schema if there is one.
+#[derive(Debug, Clone, Deserialize)]
+pub struct OutputFormat {
+    pub name: Option<String>,
+    pub schema: Option<Value>,
+    pub strict: Option<bool>,
+}
+
+impl OutputFormat {
+    /// The fields that both of OpenAI's protocols take for a schema.
+    fn named_schema(&self) -> Option<Value> {
+        let name = self.name.as_deref().unwrap_or("answer");
+        Some(object([("name", name.into()), ("schema", self.schema.clone()?), ("strict", self.strict.into())]))
     }
 }
 

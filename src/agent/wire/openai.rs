@@ -55,7 +55,7 @@ struct Delta<'a> {
 
 fn messages(item: &Item<'_>) -> Vec<Value> {
     match item {
-        Item::User { text, images: [] } => vec![json!({"role": "user", "content": text})],
+        Item::User { text, images } if images.is_empty() => vec![json!({"role": "user", "content": text})],
         Item::User { text, images } => {
             let images =
                 images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
@@ -86,6 +86,12 @@ fn messages(item: &Item<'_>) -> Vec<Value> {
     }
 }
 
+fn format(format: &super::OutputFormat) -> Value {
+    format
+        .named_schema()
+        .map_or_else(|| json!({"type": "json_object"}), |schema| json!({"type": "json_schema", "json_schema": schema}))
+}
+
 impl Protocol for Chat {
     fn url(endpoint: &Endpoint<'_>) -> Url {
         net::join(&endpoint.provider.base_url, ["chat", "completions"])
@@ -101,8 +107,13 @@ impl Protocol for Chat {
             ("stream", provider.stream.into()),
             ("stream_options", asks_usage.then(|| json!({"include_usage": true})).into()),
             ("cache_control", asks_cache.then(|| json!({"type": "ephemeral"})).into()),
+            ("temperature", prompt.wishes.temperature.into()),
+            ("top_p", prompt.wishes.top_p.into()),
+            ("stop", prompt.wishes.stop.clone().into()),
+            ("tool_choice", prompt.wishes.must_call.then_some("required").into()),
+            ("response_format", prompt.wishes.format.as_ref().map(format).into()),
             ("reasoning_effort", effort(prompt.thinking).into()),
-            (if is_openai { "max_completion_tokens" } else { "max_tokens" }, prompt.max_output_tokens.into()),
+            (if is_openai { "max_completion_tokens" } else { "max_tokens" }, prompt.wishes.max_output_tokens.into()),
         ]);
         let system = (!prompt.system.is_empty()).then(|| json!({"role": "system", "content": prompt.system}));
         let conversation =

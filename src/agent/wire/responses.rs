@@ -41,7 +41,7 @@ fn input(item: &Item<'_>) -> Vec<Value> {
     match item {
         Item::User { text, images } => {
             let image =
-                |image: &super::Image| json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"});
+                |image: &&super::Image| json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"});
             let content = images.iter().map(image).chain([json!({"type": "input_text", "text": text})]).collect();
             vec![object([("type", "message".into()), ("role", "user".into()), ("content", content)])]
         }
@@ -59,6 +59,12 @@ fn input(item: &Item<'_>) -> Vec<Value> {
     }
 }
 
+fn text_format(format: &super::OutputFormat) -> Value {
+    let mut fields = format.named_schema().unwrap_or_default();
+    fields["type"] = if fields.is_null() { "json_object" } else { "json_schema" }.into();
+    json!({"format": fields})
+}
+
 impl Protocol for Responses {
     fn url(endpoint: &Endpoint<'_>) -> Url {
         net::join(&endpoint.provider.base_url, ["responses"])
@@ -72,8 +78,12 @@ impl Protocol for Responses {
             ("instructions", Some(prompt.system).filter(|system| !system.is_empty()).into()),
             ("reasoning", effort(prompt.thinking).map(|effort| json!({"effort": effort})).into()),
             ("include", prompt.cache_key.map(|_| json!(["reasoning.encrypted_content"])).into()),
+            ("temperature", prompt.wishes.temperature.into()),
+            ("top_p", prompt.wishes.top_p.into()),
+            ("tool_choice", prompt.wishes.must_call.then_some("required").into()),
+            ("text", prompt.wishes.format.as_ref().map(text_format).into()),
             ("prompt_cache_key", prompt.cache_key.into()),
-            ("max_output_tokens", prompt.max_output_tokens.into()),
+            ("max_output_tokens", prompt.wishes.max_output_tokens.into()),
         ]);
         let conversation = object([("input", prompt.items.iter().flat_map(input).collect())]);
         Body { tools: prompt.tools.iter().map(|spec| Tool { spec, strict: false }).collect(), settings, conversation }

@@ -168,3 +168,11 @@ CREATE TABLE memory_vectors (
     vector BLOB NOT NULL  -- one signed byte for each
 ) STRICT;
 CREATE INDEX memory_signs ON memory_vectors (person, model, id, signs);
+
+-- What a later call of the Responses API can continue from.
+CREATE TABLE responses (
+    id         TEXT PRIMARY KEY,
+    previous   TEXT,
+    created_at INTEGER NOT NULL,
+    lines      TEXT NOT NULL  -- JSON: what this response added to the conversation
+) STRICT;

@@ -32,7 +32,7 @@ impl Model {
 
     #[track_caller]
     pub fn call(&self) -> Call {
-        Call { http: self.calls.recv_timeout(PATIENCE).expect("a call to the model"), has_begun: false }
+        self.calls.recv_timeout(PATIENCE).expect("a call to the model").into()
     }
 
     /// Answers the next call, and returns what was said to the model.
@@ -90,6 +90,12 @@ fn complaint(request: &Value) -> Option<&'static str> {
 
 pub fn event(choice: Value) -> String {
     format!("data: {}\n\n", json!({"object": "chat.completion.chunk", "choices": [choice]}))
+}
+
+impl From<Exchange> for Call {
+    fn from(http: Exchange) -> Self {
+        Self { http, has_begun: false }
+    }
 }
 
 impl Call {

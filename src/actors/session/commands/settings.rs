@@ -1,7 +1,5 @@
 //! The commands that show or change this chat's settings.
 
-use std::collections::BTreeSet;
-
 use super::{Call, Done, Refused, SessionActor, bullets};
 use crate::{
     config::Thinking,
@@ -46,9 +44,8 @@ pub fn model(session: &mut SessionActor, call: Call<'_>) -> Result<Done, Refused
 
 pub fn models(session: &mut SessionActor, Call { by, .. }: Call<'_>) -> Result<Done, Refused> {
     let (models, current) = (&session.place.services.config.models, session.model(&by));
-    let defaults: Vec<_> = models.providers.keys().filter_map(|provider| models.resolve(provider).ok()).collect();
-    let named = [&current, &by.agent.model].into_iter().chain(&by.agent.fallbacks).chain(&defaults);
-    let all: BTreeSet<_> = named.chain(models.aliases.values()).chain(models.described.keys()).collect();
+    let mut all = models.named_by(&by.agent);
+    all.insert(current.clone());
     let row = |model: &String| {
         let aliases: String = models
             .aliases
@@ -58,7 +55,7 @@ pub fn models(session: &mut SessionActor, Call { by, .. }: Call<'_>) -> Result<D
             .collect();
         escape(&format!("{model}{aliases}{}", if *model == current { " (in use)" } else { "" }))
     };
-    let list = bullets(all.into_iter().filter(|model| Some(*model) != models.embedding.as_ref()).map(row));
+    let list = bullets(all.iter().map(row));
     Ok(Done::Say(format!("Models:{list}\n\nAny other of these providers' works too, as `provider/model`.")))
 }
 
