@@ -119,7 +119,7 @@ impl Run {
     }
 
     async fn answer(&self, Order { request, keep, .. }: Order) -> Result<Finished, Failure> {
-        let services = &self.pipeline.services;
+        let services = &self.pipeline.services();
         timeout(request.by.agent.turn_timeout.0, self.take_slot()).await.ok().flatten().ok_or(Failure::Overloaded)?;
         let answer = agent::run(&services.runtime, request, self).await?;
         let (mut text, mut lines, usage) = {
@@ -204,7 +204,7 @@ impl Host for Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let (store, state) = (&self.pipeline.services.store, self.state.get_mut());
+        let (store, state) = (&self.pipeline.services().store, self.state.get_mut());
         self.pipeline.supervisor.do_send(Release(self.slot.clone(), 0));
         if state.has_waited {
             store.close_petition(self.turn);

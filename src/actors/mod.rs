@@ -15,7 +15,10 @@ mod stream;
 mod supervisor;
 mod tasks;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, PoisonError, RwLock},
+};
 
 use actix::{Actor, Addr, ArbiterHandle};
 pub use channel::{Link, Take};
@@ -28,12 +31,12 @@ use crate::{
         Adapter, terminal,
         terminal::{ChatEvent, Terminal},
     },
-    config::Config,
+    config::{Config, ReloadPlan},
     message::TASKS,
     store::{Approval, Event, Store},
 };
 
-/// What all the actors share.
+/// What all the actors share, under one configuration. A reload makes another, and a run keeps the one that it began with.
 pub struct Services {
     pub config: Arc<Config>,
     pub store: Store,
@@ -45,7 +48,7 @@ pub struct Services {
 /// The running actors, as the rest of the gateway sees them.
 #[derive(Clone)]
 pub struct Pipeline {
-    pub services: Arc<Services>,
+    services: Arc<RwLock<Arc<Services>>>,
     supervisor: Addr<SupervisorActor>,
 }
 
@@ -67,17 +70,44 @@ impl Pipeline {
         let channels = links.map(|link| (link.name.clone(), Arc::new(link))).collect();
         let runtime = Arc::new(Runtime::new(config.clone(), store.clone()));
         let services = Arc::new(Services { config, store, runtime, channels, terminal });
+        let current = Arc::new(RwLock::new(services.clone()));
         let supervisor = SupervisorActor::create(|ctx| {
-            let pipeline = Self { services: services.clone(), supervisor: actix::AsyncContext::address(ctx) };
+            let pipeline = Self { services: current.clone(), supervisor: actix::AsyncContext::address(ctx) };
             services.store.listen(Box::new(move |event| pipeline.pass_on(event)));
-            SupervisorActor::new(services.clone(), arbiters)
+            SupervisorActor::new(services, arbiters)
         });
-        Self { services, supervisor }
+        Self { services: current, supervisor }
+    }
+
+    pub fn services(&self) -> Arc<Services> {
+        self.services.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Moves to a new configuration, restarting only the channels that the plan names.
+    pub async fn reconfigure(&self, config: Arc<Config>, adapters: Vec<Arc<dyn Adapter>>, plan: &ReloadPlan) {
+        let old = self.services();
+        let mut channels = old.channels.clone();
+        let stopped: Vec<_> = plan.channels.iter().filter_map(|name| channels.remove(name)).collect();
+        for (settings, adapter) in config.channels.iter().zip(adapters) {
+            channels
+                .entry(settings.name.clone())
+                .or_insert_with(|| Link::new(settings, adapter, &config).into())
+                .set_access(settings, &config);
+        }
+        let runtime = old.runtime.reconfigured(config.clone(), plan).into();
+        let new =
+            Arc::new(Services { config, store: old.store.clone(), runtime, channels, terminal: old.terminal.clone() });
+        let _ = self.supervisor.send(supervisor::Reconfigure(new.clone())).await;
+        *self.services.write().unwrap_or_else(PoisonError::into_inner) = new;
+        // The old actor ends before the new one loads the outbox or polls, so that nothing is done twice.
+        futures_util::future::join_all(stopped.iter().map(|link| link.close())).await;
+        let _ = self.supervisor.send(supervisor::Open(plan.channels.clone())).await;
     }
 
     /// Hands what the store has committed to whoever acts on it.
     fn pass_on(&self, event: Event) {
-        let channel = |name: &str| self.services.channels.get(name);
+        let services = self.services();
+        let channel = |name: &str| services.channels.get(name);
         match event {
             Event::Accepted(message) => self.supervisor.do_send(supervisor::Dispatch(message)),
             Event::Queued(entry) => {
@@ -91,13 +121,13 @@ impl Pipeline {
                 }
             }
             Event::Settled { to, id, outcome, reply } if to.channel == terminal::NAME => {
-                self.services.terminal.settled(&to, id, outcome, reply);
+                services.terminal.settled(&to, id, outcome, reply);
             }
             Event::Settled { .. } => {}
             Event::ApprovalRequested(Approval { id, session, command, .. }) => {
-                self.services.terminal.broadcast(&ChatEvent::Approval { id, session, command });
+                services.terminal.broadcast(&ChatEvent::Approval { id, session, command });
             }
-            Event::ApprovalDecided => self.services.runtime.note_decision(),
+            Event::ApprovalDecided => services.runtime.note_decision(),
         }
     }
 
@@ -109,8 +139,9 @@ impl Pipeline {
     /// Stops all work, and waits for the sends under way so that none is repeated. The rest resumes at the next start.
     pub async fn close(&self) {
         let _ = self.supervisor.send(supervisor::Close).await;
-        self.services.runtime.close();
-        futures_util::future::join_all(self.services.channels.values().map(|link| link.close())).await;
+        let services = self.services();
+        services.runtime.close();
+        futures_util::future::join_all(services.channels.values().map(|link| link.close())).await;
     }
 }
 

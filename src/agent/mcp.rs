@@ -43,7 +43,7 @@ const MAX_NAME_BYTES: usize = 64;
 
 pub struct Servers(Vec<Arc<Server>>);
 
-struct Server {
+pub struct Server {
     name: String,
     config: Arc<Config>,
     state: Mutex<State>,
@@ -82,7 +82,8 @@ impl ClientHandler for Handler {
 }
 
 impl Servers {
-    pub fn new(config: &Arc<Config>) -> Self {
+    /// `kept` gives the servers that carry on from an earlier configuration.
+    pub fn new(config: &Arc<Config>, kept: impl Fn(&str) -> Option<Arc<Server>>) -> Self {
         let server = |name: &String| {
             let state = State {
                 connection: None,
@@ -97,7 +98,11 @@ impl Servers {
                 starting: Arc::default(),
             })
         };
-        Self(config.mcp.keys().map(server).collect())
+        Self(config.mcp.keys().map(|name| kept(name).unwrap_or_else(|| server(name))).collect())
+    }
+
+    pub fn named(&self, name: &str) -> Option<Arc<Server>> {
+        self.0.iter().find(|server| server.name == name).cloned()
     }
 
     pub async fn tools(&self, by: &Requester, may_start: bool) -> Vec<Arc<ToolSpec>> {

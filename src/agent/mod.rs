@@ -28,7 +28,7 @@ pub use turn::run;
 pub use wire::{OutputFormat, ToolSpec, Wishes};
 
 use crate::{
-    config::{AgentSettings, Config, Thinking},
+    config::{AgentSettings, Config, ReloadPlan, Thinking},
     message::{API, Destination, Message, Role, Seq, SessionKey},
     store::{Context, Line, Store, Usage},
 };
@@ -40,7 +40,7 @@ pub const BYTES_PER_TOKEN: usize = 3;
 pub struct Runtime {
     config: Arc<Config>,
     store: Store,
-    health: Mutex<failover::Health>,
+    health: Arc<Mutex<failover::Health>>,
     briefings: briefing::Cache,
     mcp: mcp::Servers,
     /// Ticks whenever an owner decides on a command.
@@ -52,13 +52,32 @@ pub struct Runtime {
 impl Runtime {
     pub fn new(config: Arc<Config>, store: Store) -> Self {
         Self {
-            mcp: mcp::Servers::new(&config),
+            mcp: mcp::Servers::new(&config, |_| None),
             config,
             store,
-            health: Mutex::default(),
+            health: Arc::default(),
             briefings: briefing::Cache::default(),
             decisions: watch::Sender::new(()),
             embedding: Arc::default(),
+        }
+    }
+
+    /// The runtime for a new configuration, which keeps what the plan does not touch. Runs under way keep this one.
+    pub fn reconfigured(&self, config: Arc<Config>, plan: &ReloadPlan) -> Self {
+        Self {
+            mcp: mcp::Servers::new(&config, |name| {
+                self.mcp.named(name).filter(|_| !plan.changes(&format!("mcp.{name}")))
+            }),
+            config,
+            store: self.store.clone(),
+            health: if plan.changes("providers") || plan.changes("models") {
+                Arc::default()
+            } else {
+                self.health.clone()
+            },
+            briefings: briefing::Cache::default(),
+            decisions: self.decisions.clone(),
+            embedding: self.embedding.clone(),
         }
     }
 

@@ -55,7 +55,7 @@ impl Chat<'_> {
                 let mut config = self.setup.source()?.without_channels().load()?;
                 (config.gateway.bind, config.gateway.port) = (Ipv4Addr::LOCALHOST.into(), 0);
                 start_logging(if config.log == LogLevel::Info { LogLevel::Warn } else { config.log });
-                self.own_gateway.insert(gateway::start(&self.setup.home, config)?).address
+                self.own_gateway.insert(gateway::start(&self.setup.home, config, None)?).address
             }
         };
         let mut client = Client::connect(self.setup, address).await?;

@@ -13,7 +13,7 @@ pub async fn run(setup: &Setup) -> anyhow::Result<()> {
     start_logging(config.log);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let summary = summary(setup, &config)?;
-    let gateway = gateway::start(&setup.home, config)?;
+    let gateway = gateway::start(&setup.home, config, Some(setup.env.clone()))?;
     if setup.config_file.is_none()
         && let Err(error) = setup.home.seed()
     {

@@ -1,10 +1,19 @@
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::HashMap,
+    fmt,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
 
-use super::ConfigError;
+use super::{ConfigError, fetch, from_tilde};
 
 /// The variables that settings may refer to.
 #[derive(Clone, Default)]
-pub struct Env(pub(super) HashMap<String, String>);
+pub struct Env {
+    pub(super) variables: HashMap<String, String>,
+    /// Each file and command is asked once, so that one reading of the settings sees one value.
+    fetched: Arc<Mutex<HashMap<String, String>>>,
+}
 
 impl Env {
     pub fn of_process() -> Self {
@@ -13,7 +22,7 @@ impl Env {
 
     /// A blank variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     /// Adds the variables of a `.env` file that are not set already. Values are literal: a `$` in a password stays.
@@ -26,11 +35,40 @@ impl Env {
             file.insert(name.to_owned(), value.to_owned());
         }
         file.retain(|name, _| self.get(name).is_none());
-        self.0.extend(file);
+        self.variables.extend(file);
         Ok(())
     }
 
-    /// Replaces each `${NAME}`; `$${` stands for a literal `${`.
+    /// The same variables, with nothing fetched yet.
+    pub(super) fn fresh(self) -> Self {
+        Self { fetched: Arc::default(), ..self }
+    }
+
+    fn fetch(
+        &self,
+        reference: &str,
+        fetch: impl FnOnce() -> Result<String, ConfigError>,
+    ) -> Result<String, ConfigError> {
+        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let value = fetched.get(reference).cloned().map_or_else(fetch, Ok)?.trim().to_owned();
+        if value.is_empty() {
+            return Err(ConfigError::new("its file or command gave nothing"));
+        }
+        fetched.insert(reference.into(), value.clone());
+        Ok(value)
+    }
+
+    /// The files from which values have been read.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        fetched
+            .keys()
+            .filter_map(|reference| reference.strip_prefix("file:"))
+            .map(|path| from_tilde(path.trim().as_ref()))
+            .collect()
+    }
+
+    /// Replaces each reference; `$${` stands for a literal `${`.
     pub(super) fn expand(&self, text: &str) -> Result<String, ConfigError> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("${") {
@@ -40,10 +78,19 @@ impl Env {
                 expanded.push('{');
                 continue;
             }
-            let malformed = || ConfigError::new("a reference reads `${NAME}`; write `$${` for a literal `${`");
-            let (name, after) = after.split_once('}').filter(|(name, _)| is_name(name)).ok_or_else(malformed)?;
-            let unset = || format!("`{name}` is not set; set it in the environment or in the home folder's .env");
-            expanded.push_str(self.get(name).ok_or_else(|| ConfigError::new(unset()))?);
+            let malformed = || {
+                ConfigError::new(
+                    "a reference reads `${NAME}`, `${file:PATH}` or `${cmd:COMMAND}`; write `$${` for a literal `${`",
+                )
+            };
+            let (reference, after) = after.split_once('}').ok_or_else(malformed)?;
+            let unset = || format!("`{reference}` is not set; set it in the environment or in the home folder's .env");
+            expanded += &match reference.split_once(':') {
+                Some(("file", path)) => self.fetch(reference, || fetch::file(path.trim().as_ref()))?,
+                Some(("cmd", script)) => self.fetch(reference, || fetch::command(script))?,
+                _ if is_name(reference) => self.get(reference).ok_or_else(|| ConfigError::new(unset()))?.into(),
+                _ => return Err(malformed()),
+            };
             rest = after;
         }
         Ok(expanded + rest)
@@ -68,7 +115,10 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self {
+            variables: pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            ..Self::default()
+        }
     }
 }
 

@@ -35,6 +35,10 @@ pub struct Config {
     pub delivery: DeliverySettings,
     pub store: StoreSettings,
     pub channels: Vec<ChannelSettings>,
+    pub file: PathBuf,
+    /// The file is missing, or has no settings.
+    pub is_blank: bool,
+    pub(super) fingerprints: super::plan::Fingerprints,
 }
 
 impl Config {

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 
 use super::{
     Agents, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule, McpServer, Models,
-    StoreSettings, ToolSettings, node::Node,
+    StoreSettings, ToolSettings, node::Node, plan::Fingerprints,
 };
 use crate::message::text::unix_lines;
 
@@ -26,6 +26,7 @@ pub struct Source {
     root: Node,
     home: Home,
     file: PathBuf,
+    is_blank: bool,
 }
 
 impl Source {
@@ -44,15 +45,16 @@ impl Source {
 
     pub fn parse(yaml: &str, path: &Path, home: &Home, env: Env) -> Result<Self, ConfigError> {
         let file = &path.display().to_string();
+        let is_blank = yaml.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let overrides = Environment::with_prefix("CLAWPOST").separator("__").ignore_empty(true);
         let merged = config::Config::builder()
             .add_source(config::File::from_str(yaml, FileFormat::Yaml))
-            .add_source(overrides.source(Some(env.0.clone())))
+            .add_source(overrides.source(Some(env.variables.clone())))
             .build();
         let fix = r#"indent with spaces, and put quotes around "*" and around a "${NAME}" inside [ ] or { }"#;
         let merged =
             merged.map_err(|error| ConfigError::new(format!("not valid YAML: {error} ({fix})")).in_file(file))?;
-        Ok(Self { root: Node::root(merged.cache, file, env), home: home.clone(), file: path.into() })
+        Ok(Self { root: Node::root(merged.cache, file, env.fresh()), home: home.clone(), file: path.into(), is_blank })
     }
 
     /// The `gateway` section alone, so that a client needs none of the other secrets.
@@ -69,7 +71,8 @@ impl Source {
     }
 
     pub fn load(self) -> Result<Config, ConfigError> {
-        let Self { mut root, home, file } = self;
+        let Self { mut root, home, file, is_blank } = self;
+        let mut fingerprints = Fingerprints::of(&root)?;
         let channels = root.take("channels").entries()?.into_iter().map(read_channel).collect::<Result<Vec<_>, _>>();
         let [gateway, log, timezone, owners, ignore, queue, streaming, delivery, store] =
             ["gateway", "log", "timezone", "owners", "ignore", "queue", "streaming", "delivery", "store"]
@@ -81,7 +84,8 @@ impl Source {
 
         let (channels, models) = (channels?, Models::read(model_sections)?);
         let names: Vec<_> = channels.iter().map(|channel| channel.name.as_str()).collect();
-        let private_paths = vec![home.path().to_owned(), file];
+        let private_paths = [vec![home.path().to_owned(), file.clone()], root.env().files()].concat();
+        fingerprints.add_providers(&models);
         Ok(Config {
             gateway: gateway.read()?,
             log: log.read::<Option<_>>()?.unwrap_or_default(),
@@ -97,6 +101,9 @@ impl Source {
             store: read_store(store)?,
             models,
             private_paths,
+            file,
+            is_blank,
+            fingerprints,
             channels,
         })
     }

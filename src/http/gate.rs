@@ -3,9 +3,11 @@
 use std::{
     collections::HashMap,
     net::IpAddr,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, PoisonError, RwLock},
     time::{Duration, Instant},
 };
+
+use tokio::sync::watch;
 
 use crate::config::{HttpUrl, Secret};
 
@@ -17,8 +19,8 @@ const WINDOW: Duration = Duration::from_secs(60);
 const MAX_ADDRESSES: usize = 4096;
 
 pub struct Gate {
-    token: Secret,
-    origins: Vec<String>,
+    token: watch::Sender<Secret>,
+    origins: RwLock<Vec<HttpUrl>>,
     logins: Failures,
     pub webhooks: Failures,
 }
@@ -64,7 +66,7 @@ pub enum Denial {
 
 impl Gate {
     pub fn new(token: Secret, origins: &[HttpUrl]) -> Self {
-        let origins = origins.iter().map(|url| url.origin().ascii_serialization()).collect();
+        let (token, origins) = (watch::Sender::new(token), origins.to_vec().into());
         Self {
             token,
             origins,
@@ -73,15 +75,27 @@ impl Gate {
         }
     }
 
+    pub fn replace(&self, token: Secret, origins: &[HttpUrl]) {
+        *self.origins.write().unwrap_or_else(PoisonError::into_inner) = origins.into();
+        self.token.send_if_modified(|old| !std::mem::replace(old, token).matches(old.expose()));
+    }
+
+    /// Resolves when the token that is in force now no longer is.
+    pub fn revocation(&self) -> impl Future<Output = ()> + use<> {
+        let mut token = self.token.subscribe();
+        async move { token.changed().await.unwrap_or_default() }
+    }
+
     pub fn allows_origin(&self, origin: &[u8]) -> bool {
-        self.origins.iter().any(|allowed| allowed.as_bytes() == origin)
+        let origins = self.origins.read().unwrap_or_else(PoisonError::into_inner);
+        origins.iter().any(|allowed| allowed.origin().ascii_serialization().as_bytes() == origin)
     }
 
     pub fn check(&self, offered: &str, peer: Option<IpAddr>, now: Instant) -> Result<(), Denial> {
         if self.logins.is_shut_out(peer, now) {
             return Err(Denial::TooManyFailures);
         }
-        if !self.token.matches(offered) {
+        if !self.token.borrow().matches(offered) {
             self.logins.add(peer, now);
             return Err(Denial::WrongToken);
         }

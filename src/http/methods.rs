@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    State,
+    Reload, State,
     rpc::{Call, Code, RpcError},
     socket::Subscribe,
 };
@@ -28,8 +28,15 @@ pub struct Caller {
 }
 
 impl Caller {
-    fn store(&self) -> &Store {
-        &self.state.pipeline.services.store
+    fn reload(&self) -> Result<Arc<dyn Reload>, RpcError> {
+        self.state
+            .reload
+            .clone()
+            .ok_or_else(|| Code::Unavailable.because("this gateway belongs to a `clawpost chat`, and does not reload"))
+    }
+
+    fn store(&self) -> Store {
+        self.state.pipeline.services().store.clone()
     }
 }
 
@@ -55,6 +62,10 @@ fn answer(result: impl Serialize) -> Result<Value, RpcError> {
     serde_json::to_value(result).map_err(|error| Code::Internal.because(error))
 }
 
+fn unusable(error: anyhow::Error) -> RpcError {
+    Code::BadConfig.because(format!("{error:#}"))
+}
+
 fn not_found(what: &str) -> RpcError {
     Code::NotFound.because(format!("there is no {what}"))
 }
@@ -62,10 +73,18 @@ fn not_found(what: &str) -> RpcError {
 methods! { caller;
     "gateway.status" () { status(&caller.state).await }
 
+    "config.plan" () { caller.reload()?.plan().await.map_err(unusable)? }
+
+    "config.reload" () {
+        // On a task of its own, so that a caller who hangs up cannot leave it half done.
+        let reload = caller.reload()?;
+        actix::spawn(async move { reload.apply().await }).await.map_err(|error| Code::Internal.because(error))?.map_err(unusable)?
+    }
+
     "chat.send" (chat_id: String, content: String, id: Option<String>) { send(&caller, chat_id, content, id).await? }
 
     "chat.subscribe" (chat_id: String) {
-        let events = caller.state.pipeline.services.terminal.subscribe(chat_id.clone());
+        let events = caller.state.pipeline.services().terminal.subscribe(chat_id.clone());
         caller.socket.send(Subscribe { chat_id, events }).await.map_err(|error| Code::Internal.because(error))??;
         true
     }
@@ -120,13 +139,14 @@ methods! { caller;
     }
 }
 
-async fn status(State { pipeline, started_at, .. }: &State) -> Value {
-    let services = &pipeline.services;
+async fn status(State { pipeline, started_at, reload, .. }: &State) -> Value {
+    let services = &pipeline.services();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "startedAt": started_at,
         "model": services.config.agents.main.model,
         "keys": services.runtime.key_status(),
+        "config": reload.as_ref().map(|reload| reload.status()),
         "storeFault": services.store.fault(),
         "load": pipeline.load().await,
         "channels": services.channels.iter().map(|(name, link)| (name.as_str(), json!(link.status()))).collect::<Value>(),
@@ -137,8 +157,8 @@ async fn send(caller: &Caller, chat_id: String, content: String, id: Option<Stri
     let id = id.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
     let sender = Sender { id: "owner".into(), name: "Owner".into(), channel: terminal::NAME.into() };
     let message = Message { id: id.clone(), chat_id, content, sender, timestamp: message::now(), ..Message::default() };
-    let link =
-        caller.state.pipeline.services.channels.get(terminal::NAME).ok_or_else(|| not_found("terminal channel"))?;
+    let services = caller.state.pipeline.services();
+    let link = services.channels.get(terminal::NAME).ok_or_else(|| not_found("terminal channel"))?;
     let new = link.take(Take::Message(message.into())).await?;
     Ok(json!({"id": id, "duplicate": new == 0}))
 }

@@ -9,6 +9,7 @@ mod trace;
 
 use std::{
     net::TcpListener,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -27,6 +28,7 @@ use tracing_actix_web::TracingLogger;
 use crate::{
     actors::{Pipeline, Take},
     channels::{Rejection, WebhookRequest},
+    config::ReloadPlan,
     message::Millis,
 };
 
@@ -38,9 +40,26 @@ const MAX_CONNECTIONS_PER_WORKER: usize = 4096;
 
 pub struct State {
     pub pipeline: Pipeline,
-    pub gate: Gate,
+    pub gate: Arc<Gate>,
+    pub reload: Option<Arc<dyn Reload>>,
     pub started_at: Millis,
     pub closing: watch::Receiver<Option<Closing>>,
+}
+
+/// Reads the configuration again.
+#[async_trait::async_trait(?Send)]
+pub trait Reload: Send + Sync {
+    async fn plan(&self) -> anyhow::Result<ReloadPlan>;
+    async fn apply(&self) -> anyhow::Result<ReloadPlan>;
+    fn status(&self) -> ReloadStatus;
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReloadStatus {
+    /// Why the file on disk is not the one in force.
+    pub error: Option<String>,
+    pub needs_restart: Vec<&'static str>,
 }
 
 /// What clients are told when the gateway stops.
@@ -85,7 +104,7 @@ fn refusal(status: StatusCode, why: impl ToString) -> HttpResponse {
 
 async fn health(state: web::Data<State>) -> HttpResponse {
     let is_alive = timeout(Duration::from_secs(2), state.pipeline.load()).await.is_ok_and(|load| load.is_some());
-    match state.pipeline.services.store.fault() {
+    match state.pipeline.services().store.fault() {
         None if is_alive => HttpResponse::Ok().json(json!({"status": "ok"})),
         None => HttpResponse::ServiceUnavailable().json(json!({"status": "not_responding"})),
         Some(_) => HttpResponse::ServiceUnavailable().json(json!({"status": "store_unavailable"})),
@@ -103,7 +122,7 @@ async fn webhook(
         return refusal(StatusCode::TOO_MANY_REQUESTS, gate::Denial::TooManyFailures);
     }
     let accept = async {
-        let link = state.pipeline.services.channels.get(name.as_str()).ok_or(Rejection::NoWebhook)?;
+        let link = state.pipeline.services().channels.get(name.as_str()).cloned().ok_or(Rejection::NoWebhook)?;
         let body = match timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY_BYTES)).await {
             Ok(Ok(Ok(body))) => body,
             Ok(Err(_)) => return Err(Rejection::TooLarge("the body is limited to 1 MiB".into())),

@@ -24,6 +24,7 @@ pub enum Code {
     Unauthenticated = -32001,
     NotFound = -32002,
     Unavailable = -32003,
+    BadConfig = -32004,
 }
 
 impl Code {

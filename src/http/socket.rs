@@ -15,7 +15,11 @@ use actix_web::{
     web,
 };
 use actix_web_actors::ws::{self, CloseCode, WebsocketContext};
-use futures_util::{FutureExt, future::join_all, stream};
+use futures_util::{
+    FutureExt,
+    future::{LocalBoxFuture, join_all},
+    stream,
+};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -41,6 +45,8 @@ pub async fn open(
     if request.headers().get(header::ORIGIN).is_some_and(|origin| !state.gate.allows_origin(origin.as_bytes())) {
         return Ok(refusal(StatusCode::FORBIDDEN, "this origin is not in gateway.allowed_origins"));
     }
+    // Taken before the token is checked, so that no change can fall between the two.
+    let revocation = Some(state.gate.revocation().boxed_local());
     let peer = request.peer_addr().map(|address| address.ip());
     let offered = request.headers().get(header::AUTHORIZATION).map(|header| header.to_str().ok().and_then(net::bearer));
     let is_authenticated = match offered.map(|token| state.gate.check(token.unwrap_or_default(), peer, Instant::now()))
@@ -53,6 +59,7 @@ pub async fn open(
         state: state.into_inner(),
         peer,
         is_authenticated,
+        revocation,
         last_heard: Instant::now(),
         fragments: Vec::new(),
         calls_under_way: 0,
@@ -65,6 +72,7 @@ struct Socket {
     state: Arc<State>,
     peer: Option<IpAddr>,
     is_authenticated: bool,
+    revocation: Option<LocalBoxFuture<'static, ()>>,
     last_heard: Instant,
     fragments: Vec<u8>,
     calls_under_way: usize,
@@ -169,6 +177,11 @@ impl Actor for Socket {
                 ctx.ping(b"")
             }
         });
+        if let Some(revocation) = self.revocation.take() {
+            ctx.spawn(
+                revocation.into_actor(self).map(|(), _, ctx| hang_up(ctx, CloseCode::Policy, "the token has changed")),
+            );
+        }
         let mut closing = self.state.closing.clone();
         let closing = async move { closing.wait_for(Option::is_some).await.ok()?.clone() };
         ctx.spawn(closing.into_actor(self).map(|closing, this, ctx| {

@@ -21,6 +21,7 @@ mod model;
 mod panics;
 mod protocols;
 mod queue;
+mod reload;
 mod support;
 mod telegram;
 mod tools;

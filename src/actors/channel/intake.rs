@@ -88,7 +88,7 @@ impl Intake {
             }
         };
         message.sender.channel.clone_from(&self.link.name);
-        let admission = closed.unwrap_or_else(|| self.link.access.admit(&mut message, message::now()));
+        let admission = closed.unwrap_or_else(|| self.link.access().admit(&mut message, message::now()));
         Inbound { message: message.into(), admission }
     }
 }

@@ -20,7 +20,7 @@ pub struct Link {
     /// The adapter's, as far as the configuration lets them be used.
     pub capabilities: Capabilities,
     pub(super) adapter: Arc<dyn Adapter>,
-    pub(super) access: Access,
+    access: Mutex<Arc<Access>>,
     pub(super) undelivered: AtomicUsize,
     actor: Mutex<Option<Addr<ChannelActor>>>,
     health: Mutex<Health>,
@@ -33,7 +33,7 @@ pub enum State {
     Starting,
     Connected,
     Retrying,
-    /// It will not try again until the gateway restarts.
+    /// It will not try again until its settings change.
     Stopped,
 }
 
@@ -63,7 +63,7 @@ impl Link {
             name: name.into(),
             capabilities,
             adapter,
-            access: Access::open_to(capabilities.admits_as),
+            access: Mutex::new(Access::open_to(capabilities.admits_as).into()),
             undelivered: AtomicUsize::new(0),
             actor: Mutex::default(),
             health: Mutex::default(),
@@ -73,7 +73,6 @@ impl Link {
     pub fn new(settings: &ChannelSettings, adapter: Arc<dyn Adapter>, config: &Config) -> Self {
         let mut link = Self::built_in(&settings.name, adapter);
         let capabilities = &mut link.capabilities;
-        link.access = Access::new(capabilities.admits_as, settings, config);
         if !settings.rate_limit {
             capabilities.pacing = Pacing::default();
         }
@@ -83,7 +82,17 @@ impl Link {
         if capabilities.streaming == Streaming::Blocks {
             capabilities.format.limit = capabilities.format.limit.min(config.streaming.max_chars.get());
         }
+        link.set_access(settings, config);
         link
+    }
+
+    /// Owners and ignore rules change without a restart of the channel.
+    pub fn set_access(&self, settings: &ChannelSettings, config: &Config) {
+        *lock(&self.access) = Access::new(self.capabilities.admits_as, settings, config).into();
+    }
+
+    pub(super) fn access(&self) -> Arc<Access> {
+        lock(&self.access).clone()
     }
 
     pub(super) fn attach(&self, actor: Addr<ChannelActor>) {

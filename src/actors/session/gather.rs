@@ -40,7 +40,7 @@ struct Gathering {
 
 #[derive(Debug)]
 pub struct Gatherer {
-    settings: QueueSettings,
+    pub settings: QueueSettings,
     open: VecDeque<Gathering>,
     /// The last album that was meant for the bot, whose stragglers are too.
     last_album: Option<String>,

@@ -77,9 +77,11 @@ pub struct SessionActor {
 
 pub struct Receive(pub Accepted);
 
+pub struct Reconfigure(pub Arc<Services>);
+
 pub struct Stop;
 
-one_way!(Receive, Stop);
+one_way!(Receive, Reconfigure, Stop);
 
 impl SessionActor {
     pub fn new(place: Place, supervisor: Addr<SupervisorActor>, first_fresh: Seq, on_exit: OnExit) -> Self {
@@ -252,6 +254,16 @@ impl Handler<Receive> for SessionActor {
             self.arrived.push_back(accepted);
             self.advance(ctx);
         }
+    }
+}
+
+impl Handler<Reconfigure> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, Reconfigure(services): Reconfigure, _: &mut Context<Self>) {
+        // If its channel is gone it still finishes its turns, whose replies wait in the outbox.
+        services.channels.get(&self.place.to.channel).inspect(|link| self.place.link = Arc::clone(link));
+        (self.gatherer.settings, self.place.services) = (services.config.queue, services);
     }
 }
 

@@ -56,7 +56,7 @@ enum Slot {
 
 #[derive(Debug)]
 pub struct Lanes {
-    settings: QueueSettings,
+    pub settings: QueueSettings,
     lanes: HashMap<SessionKey, Lane>,
     line: VecDeque<SessionKey>,
     turns: usize,

@@ -78,13 +78,18 @@ pub struct Load {
     pub waiting_turns: usize,
 }
 
+pub struct Reconfigure(pub Arc<Services>);
+
+/// Starts the channels of these names, where there are any, and resumes their sessions.
+pub struct Open(pub Vec<String>);
+
 pub struct Close;
 
 struct SessionExited(SessionKey, usize);
 
 struct ChannelExited(Arc<Link>, Backoff);
 
-one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, Close, SessionExited, ChannelExited);
+one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, Reconfigure, Open, Close, SessionExited, ChannelExited);
 
 impl SupervisorActor {
     pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
@@ -106,6 +111,9 @@ impl SupervisorActor {
     }
 
     fn start_channel(&mut self, link: Arc<Link>, backoff: Backoff, ctx: &mut Context<Self>) {
+        if !self.is_wanted(&link) {
+            return;
+        }
         let (supervisor, exited) = (ctx.address(), ChannelExited(link.clone(), backoff));
         let on_exit = OnExit::new(move || supervisor.do_send(exited));
         ChannelActor::start_on(&self.next_arbiter(), link, &self.services, on_exit);
@@ -160,6 +168,23 @@ impl SupervisorActor {
         }
     }
 
+    fn open(&mut self, names: Vec<String>, ctx: &mut Context<Self>) {
+        let services = self.services.clone();
+        for link in names.iter().filter_map(|name| services.channels.get(name)) {
+            self.start_channel(link.clone(), REBUILD_BACKOFF, ctx);
+        }
+        ctx.spawn(services.store.unfinished_chats().into_actor(self).map(|chats, this, ctx| {
+            for to in chats.unwrap_or_default() {
+                this.session(to, None, ctx);
+            }
+        }));
+    }
+
+    /// A channel that a reload has replaced or removed is not.
+    fn is_wanted(&self, link: &Arc<Link>) -> bool {
+        !self.is_closing && self.services.channels.get(&link.name).is_some_and(|current| Arc::ptr_eq(current, link))
+    }
+
     fn prune(&mut self, ctx: &mut Context<Self>) {
         let store = self.services.store.clone();
         let before = message::now().saturating_sub(message::millis(self.services.config.store.retention.0));
@@ -172,15 +197,8 @@ impl Actor for SupervisorActor {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        for link in self.services.clone().channels.values() {
-            self.start_channel(link.clone(), REBUILD_BACKOFF, ctx);
-        }
-        ctx.spawn(self.services.store.unfinished_chats().into_actor(self).map(|chats, this, ctx| {
-            for to in chats.unwrap_or_default() {
-                this.session(to, None, ctx);
-            }
-            this.prune(ctx);
-        }));
+        self.open(self.services.channels.keys().cloned().collect(), ctx);
+        self.prune(ctx);
         ctx.run_interval(PRUNE_EVERY, Self::prune);
     }
 }
@@ -267,7 +285,12 @@ impl Handler<SessionExited> for SupervisorActor {
         }
         tracing::error!(%key, "a session died and will be rebuilt");
         self.release(&key, 0);
-        ctx.run_later(pause, move |this, ctx| _ = this.start_session(&key, to, None, ctx));
+        ctx.run_later(pause, move |this, ctx| {
+            // With its channel gone it cannot be started, and must not stand in the way if the channel comes back.
+            if this.start_session(&key, to, None, ctx).is_none() {
+                this.sessions.remove(&key);
+            }
+        });
     }
 }
 
@@ -275,15 +298,28 @@ impl Handler<ChannelExited> for SupervisorActor {
     type Result = ();
 
     fn handle(&mut self, ChannelExited(link, mut backoff): ChannelExited, ctx: &mut Context<Self>) {
-        if self.is_closing {
-            return;
+        if self.is_wanted(&link) {
+            tracing::error!(channel = link.name, "a channel died and will be rebuilt");
+            ctx.run_later(backoff.pause(), move |this, ctx| this.start_channel(link, backoff, ctx));
         }
-        tracing::error!(channel = link.name, "a channel died and will be rebuilt");
-        ctx.run_later(backoff.pause(), move |this, ctx| {
-            if !this.is_closing {
-                this.start_channel(link, backoff, ctx);
-            }
-        });
+    }
+}
+
+impl Handler<Reconfigure> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Reconfigure(services): Reconfigure, _: &mut Context<Self>) {
+        self.sessions.values().for_each(|session| session.address.do_send(session::Reconfigure(services.clone())));
+        (self.lanes.settings, self.services) = (services.config.queue, services);
+        self.fill_slots();
+    }
+}
+
+impl Handler<Open> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Open(names): Open, ctx: &mut Context<Self>) {
+        self.open(names, ctx);
     }
 }
 

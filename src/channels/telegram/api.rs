@@ -70,7 +70,7 @@ fn classify(status: StatusCode, retry_after: Option<Duration>, refusal: Option<R
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let (kind, advice) = match error_code {
         429 => (asked.map_or(FaultKind::Transient, |pause| FaultKind::Throttled(pause.min(net::LONGEST_PAUSE))), ""),
-        401 | 404 => (FaultKind::Unauthorized, "; check the channel's `token` with @BotFather, then restart"),
+        401 | 404 => (FaultKind::Unauthorized, "; check the channel's `token` with @BotFather"),
         409 => (FaultKind::Transient, "; another program is polling with this token, or the bot has a webhook set"),
         400 if says(&["too long", "too_long"]) => (FaultKind::TooLong, ""),
         400 if says(&["parse entities", "entity", "url", "text is empty", "non-empty"]) => (FaultKind::BadMarkup, ""),

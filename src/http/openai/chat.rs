@@ -37,7 +37,8 @@ pub async fn create(
     if body.n.is_some_and(|choices| choices != 1) {
         return Err(ApiError::invalid("n", "there is only ever one choice"));
     }
-    let mut conversation = Conversation::new("messages", &state.pipeline.services.config.tools.web_fetch);
+    let services = state.pipeline.services();
+    let mut conversation = Conversation::new("messages", &services.config.tools.web_fetch);
     for message in &body.messages {
         match text_of(&message["role"]) {
             "tool" => conversation.result(&message["tool_call_id"], &message["content"]).await?,

@@ -75,7 +75,7 @@ async fn read<T: DeserializeOwned>(request: &HttpRequest, body: web::Payload, st
 
 async fn models(request: HttpRequest, state: web::Data<State>) -> Result<HttpResponse, ApiError> {
     authenticate(&request, &state)?;
-    let Config { agents, models, .. } = &*state.pipeline.services.config;
+    let Config { agents, models, .. } = &*state.pipeline.services().config;
     let others = agents.all.keys().filter(|name| **name != agents.main.name).map(|name| format!("{MAIN}/{name}"));
     let entry = |id| json!({"id": id, "object": "model", "created": state.started_at / 1000, "owned_by": MAIN});
     let data: Value =
@@ -146,7 +146,7 @@ impl Call<'_> {
     async fn answer(self, state: &State, mut wording: impl Wording) -> Result<HttpResponse, ApiError> {
         let (is_stream, must_call, is_json) =
             (self.common.stream == Some(true), self.client.wishes.must_call, self.client.wishes.format.is_some());
-        let order = self.order(&state.pipeline.services.config)?;
+        let order = self.order(&state.pipeline.services().config)?;
         let is_live = order.is_live;
         let mut updates = state.pipeline.serve_client(order);
         let crashed = || ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "server_error", "the run crashed");

@@ -38,7 +38,7 @@ pub async fn create(
     body: web::Payload,
     state: web::Data<State>,
 ) -> Result<HttpResponse, ApiError> {
-    let (body, services): (Body, _) = (super::read(&request, body, &state).await?, &state.pipeline.services);
+    let (body, services): (Body, _) = (super::read(&request, body, &state).await?, &state.pipeline.services());
     if body.background == Some(true) {
         return Err(ApiError::invalid("background", "a response is made only while its client waits"));
     }

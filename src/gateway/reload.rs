@@ -1,0 +1,119 @@
+//! Applies a changed configuration to the running gateway, as a whole or not at all.
+
+use std::{
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use anyhow::ensure;
+use async_trait::async_trait;
+use tokio::time::sleep;
+
+use crate::{
+    actors::Pipeline,
+    channels::{self, Adapter},
+    config::{Config, Env, Home, ReloadPlan, Secret, Source},
+    http::{Gate, Reload, ReloadStatus},
+};
+
+/// Looking at the files, unlike asking to be told of changes, also works through renames, links and network mounts.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A file must stay the same for this long, so that one that is being written is not read.
+const SETTLE: Duration = Duration::from_millis(200);
+
+pub struct Reloader {
+    home: Home,
+    env: Env,
+    pipeline: Pipeline,
+    gate: Arc<Gate>,
+    /// What the process started with, which is what the settings that need a restart still are.
+    first: Arc<Config>,
+    status: Mutex<ReloadStatus>,
+    one_at_a_time: tokio::sync::Mutex<()>,
+}
+
+/// A configuration with every secret fetched and every setting checked.
+struct Prepared {
+    config: Config,
+    adapters: Vec<Arc<dyn Adapter>>,
+    token: Secret,
+}
+
+/// What changes whenever one of the files does.
+type Stamp = [Option<(u64, u64, i64, i64)>; 2];
+
+fn stamp(files: &[PathBuf; 2]) -> Stamp {
+    files
+        .each_ref()
+        .map(|file| file.metadata().ok().map(|data| (data.ino(), data.len(), data.ctime(), data.ctime_nsec())))
+}
+
+impl Reloader {
+    pub fn new(home: Home, env: Env, pipeline: Pipeline, gate: Arc<Gate>, first: Arc<Config>) -> Self {
+        Self { home, env, pipeline, gate, first, status: Mutex::default(), one_at_a_time: Default::default() }
+    }
+
+    pub async fn watch(self: Arc<Self>) {
+        let files = [self.first.file.clone(), self.home.env_file()];
+        let mut applied = stamp(&files);
+        loop {
+            sleep(LOOK_EVERY).await;
+            let seen = stamp(&files);
+            if seen != applied {
+                sleep(SETTLE).await;
+                if stamp(&files) == seen {
+                    applied = seen;
+                    let _ = self.apply().await;
+                }
+            }
+        }
+    }
+
+    async fn prepare(&self) -> anyhow::Result<(Prepared, ReloadPlan)> {
+        let (home, env, file) = (self.home.clone(), self.env.clone(), self.first.file.clone());
+        let prepare = move || {
+            let config = Source::read(&home, Some(&file), env)?.load()?;
+            anyhow::Ok(Prepared {
+                adapters: channels::build(&config.channels)?,
+                token: super::token(&home, &config)?,
+                config,
+            })
+        };
+        let (prepared, running) =
+            (tokio::task::spawn_blocking(prepare).await??, self.pipeline.services().config.clone());
+        let is_emptied = prepared.config.is_blank && !running.is_blank;
+        ensure!(!is_emptied, "{}: it has no settings; restart to go back to the defaults", running.file.display());
+        let plan = ReloadPlan::new(&self.first, &running, &prepared.config);
+        Ok((prepared, plan))
+    }
+}
+
+#[async_trait(?Send)]
+impl Reload for Reloader {
+    async fn plan(&self) -> anyhow::Result<ReloadPlan> {
+        Ok(self.prepare().await?.1)
+    }
+
+    async fn apply(&self) -> anyhow::Result<ReloadPlan> {
+        let _alone = self.one_at_a_time.lock().await;
+        let status = || self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        let (Prepared { config, adapters, token }, plan) = self.prepare().await.inspect_err(|error| {
+            tracing::error!("the configuration stays as it was: {error:#}");
+            status().error = Some(format!("{error:#}"));
+        })?;
+        self.gate.replace(token, &config.gateway.allowed_origins);
+        if !plan.changed.is_empty() {
+            self.pipeline.reconfigure(Arc::new(config), adapters, &plan).await;
+            tracing::info!(changed = plan.changed.join(", "), "the configuration was reloaded");
+        }
+        plan.needs_restart.iter().for_each(|reason| tracing::warn!("this takes a restart: {reason}"));
+        *status() = ReloadStatus { error: None, needs_restart: plan.needs_restart.clone() };
+        Ok(plan)
+    }
+
+    fn status(&self) -> ReloadStatus {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
