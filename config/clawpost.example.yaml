@@ -1,19 +1,33 @@
+# yaml-language-server: $schema=clawpost.schema.json
+# For an editor's checks, put the schema beside this file: clawpost rpc config.schema > clawpost.schema.json
+#
 # Clawpost's settings. Everything is optional and commented out; the values shown are the defaults, except in
 # the sections that name providers, models, people or servers. To use a line, remove the "# " in front of it and in
 # front of the sections that it is in.
 #
 # ${NAME} reads the environment or the .env file in the home folder. CLAWPOST__GATEWAY__PORT=8080 overrides
 # gateway.port, and likewise for any key. Durations read like 500ms, 20s, 30m, 2h and 7d.
+# ${file:/run/secrets/bot} reads a file, and ${cmd:pass show bot} takes what a command prints.
+#
+# Saving this file applies it. Only gateway.bind, gateway.port, gateway.tls, gateway.auth.mode, log and log_format
+# need a restart.
 # ---
 
 # gateway:
 #   bind: 127.0.0.1
 #   port: 18789
 #   auth:
+#     mode: token                    # token | password
 #     token: ${CLAWPOST_TOKEN}       # left out: generated once and kept in the home folder's `token` file
+#     # password: ${file:~/.secrets/clawpost}   # with `mode: password`, and only then
+#   tls:                             # left out: plain HTTP. PEM files, relative to the home folder
+#     cert: cert.pem
+#     key: key.pem
+#   drain: 5s                        # how long stopping waits for the runs and replies under way
 #   allowed_origins: []              # web pages that may open /ws, such as https://admin.example.org
 
 # log: info                          # error | warn | info | debug
+# log_format: text                   # text | json
 # timezone: Asia/Shanghai            # left out: the system's
 
 # providers:                         # left out: those whose key is in the environment, such as OPENAI_API_KEY
@@ -43,7 +57,7 @@
 #   model: local/smol                # left out: a provider's default model, or the built-in `echo`
 #   fallbacks: [fast]                # tried in order when the model fails
 #   announce_fallback: true
-#   chore_model: fast                # for summaries and background tasks; left out: the chat's model
+#   chore_model: fast                # for summaries, background tasks and the heartbeat; left out: the chat's model
 #   system_prompt: You are a helpful assistant in a chat app.
 #   thinking: default                # default | off | minimal | low | medium | high
 #   context_tokens: 64000            # a longer conversation is compacted
@@ -55,7 +69,7 @@
 #   workspace: workspace             # relative to the home folder
 #   tools:                           # a name that ends in * stands for all that begin so
 #     owner: ["*"]
-#     member: [web_*, weather, memory_*, read_skill, send_message, delegate]
+#     member: [web_*, weather, memory_*, read_skill, send_message, delegate, schedule_*]
 #     guest: [web_*, weather, memory_*]
 
 # agents:                            # more agents; each takes what it leaves out from `agent`, except the workspace
@@ -98,6 +112,20 @@
 #   person: { tokens: 500000 }
 
 # owners: ["telegram:12345"]         # channel:id, as /whoami shows it
+
+# cron:                              # each job has one of cron, every and at, and one of say and ask
+#   briefing:
+#     to: "telegram:12345"           # channel:chatId
+#     cron: "30 7 * * MON-FRI"
+#     timezone: Europe/Berlin        # left out: `timezone`
+#     ask: Give me today's weather in Berlin.
+#   stretch: { to: "telegram:12345", every: 2h, say: Time to stretch. }
+
+# heartbeat:                         # left out: none. Works through HEARTBEAT.md in the workspace
+#   to: "telegram:12345"
+#   every: 30m
+#   from_hour: 0
+#   until_hour: 24
 
 # ignore:                            # a message that matches all of one rule gets no answer
 #   - { channel: telegram, sender: "67890" }
