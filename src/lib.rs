@@ -20,4 +20,5 @@ mod store;
 
 pub mod config;
 mod message;
+mod metrics;
 mod net;

@@ -35,6 +35,14 @@ async fn main() {
     if "API".contains(&filter) {
         first_token().await;
     }
+    if "Calls".contains(&filter) {
+        let stage = Stage::open(200, false).await;
+        conversations(&stage, Way::Rpc, 1, sentence).await;
+        for method in ["gateway.status", "sessions.list"] {
+            let mut person = Person::new(&stage, Way::Rpc, 0).await;
+            measure(&format!("Calls of `{method}` on one socket"), &stage, person.repeat(method)).await;
+        }
+    }
     if "Session".contains(&filter) {
         long_sessions().await;
     }

@@ -131,6 +131,17 @@ impl<'a> Person<'a> {
         while !socket.next().await.unwrap().unwrap().to_text().unwrap().contains(until) {}
     }
 
+    /// The time of each of 20,000 calls, made one after another.
+    pub async fn repeat(&mut self, method: &str) -> Vec<Duration> {
+        let mut times = Vec::new();
+        for _ in 0..20_000 {
+            let started = Instant::now();
+            self.call(method, json!({}), "result").await;
+            times.push(started.elapsed());
+        }
+        times
+    }
+
     pub async fn talk(&mut self, turns: usize, question: impl Fn() -> String) -> Vec<Duration> {
         let mut times = Vec::new();
         for _ in 0..turns {

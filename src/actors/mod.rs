@@ -10,6 +10,7 @@ pub mod api;
 mod channel;
 pub mod notices;
 mod run;
+mod scheduler;
 mod session;
 mod stream;
 mod supervisor;
@@ -17,14 +18,18 @@ mod tasks;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, OnceLock, PoisonError, RwLock},
 };
 
 use actix::{Actor, Addr, ArbiterHandle};
 pub use channel::{Link, Take};
-pub use supervisor::Load;
+pub use session::Operation;
+pub use supervisor::{LaneStatus, Load, Slot};
 
-use self::supervisor::SupervisorActor;
+use serde_json::{Value, json};
+use tokio::sync::{broadcast, oneshot};
+
+use self::{scheduler::SchedulerActor, supervisor::SupervisorActor};
 use crate::{
     agent::Runtime,
     channels::{
@@ -32,9 +37,13 @@ use crate::{
         terminal::{ChatEvent, Terminal},
     },
     config::{Config, ReloadPlan},
-    message::TASKS,
+    message::{Destination, SessionKey, TASKS, name_of},
+    metrics::METRICS,
     store::{Approval, Event, Store},
 };
+
+/// A subscriber that falls this many events behind is dropped.
+const EVENT_BACKLOG: usize = 4096;
 
 /// What all the actors share, under one configuration. A reload makes another, and a run keeps the one that it began with.
 pub struct Services {
@@ -50,6 +59,9 @@ pub struct Services {
 pub struct Pipeline {
     services: Arc<RwLock<Arc<Services>>>,
     supervisor: Addr<SupervisorActor>,
+    scheduler: Arc<OnceLock<Addr<SchedulerActor>>>,
+    /// What has happened, as JSON-RPC notifications' methods and parameters.
+    pub events: broadcast::Sender<Arc<Value>>,
 }
 
 impl Pipeline {
@@ -70,13 +82,30 @@ impl Pipeline {
         let channels = links.map(|link| (link.name.clone(), Arc::new(link))).collect();
         let runtime = Arc::new(Runtime::new(config.clone(), store.clone()));
         let services = Arc::new(Services { config, store, runtime, channels, terminal });
-        let current = Arc::new(RwLock::new(services.clone()));
-        let supervisor = SupervisorActor::create(|ctx| {
-            let pipeline = Self { services: current.clone(), supervisor: actix::AsyncContext::address(ctx) };
-            services.store.listen(Box::new(move |event| pipeline.pass_on(event)));
-            SupervisorActor::new(services, arbiters)
-        });
-        Self { services: current, supervisor }
+        let (mailbox, receiver) = actix::dev::channel::channel(16);
+        let pipeline = Self {
+            services: Arc::new(RwLock::new(services.clone())),
+            supervisor: Addr::new(mailbox),
+            scheduler: Arc::default(),
+            events: broadcast::Sender::new(EVENT_BACKLOG),
+        };
+        let listener = pipeline.clone();
+        services.store.listen(Box::new(move |event| listener.pass_on(event)));
+        actix::Context::with_receiver(receiver).run(SupervisorActor::new(services, arbiters));
+        pipeline
+    }
+
+    /// Takes the configuration's jobs, and from then on runs all jobs.
+    pub fn schedule(&self) {
+        let services = self.services();
+        services.store.define_jobs(services.config.jobs.clone());
+        self.scheduler.get_or_init(|| SchedulerActor::new(self.clone()).start()).do_send(scheduler::Wake);
+    }
+
+    pub fn announce(&self, method: &str, params: impl FnOnce() -> Value) {
+        if self.events.receiver_count() > 0 {
+            let _ = self.events.send(json!({"method": method, "params": params()}).into());
+        }
     }
 
     pub fn services(&self) -> Arc<Services> {
@@ -102,6 +131,8 @@ impl Pipeline {
         // The old actor ends before the new one loads the outbox or polls, so that nothing is done twice.
         futures_util::future::join_all(stopped.iter().map(|link| link.close())).await;
         let _ = self.supervisor.send(supervisor::Open(plan.channels.clone())).await;
+        self.schedule();
+        self.announce("config.reloaded", || json!(plan));
     }
 
     /// Hands what the store has committed to whoever acts on it.
@@ -109,8 +140,12 @@ impl Pipeline {
         let services = self.services();
         let channel = |name: &str| services.channels.get(name);
         match event {
-            Event::Accepted(message) => self.supervisor.do_send(supervisor::Dispatch(message)),
+            Event::Accepted(accepted) => {
+                self.announce("message.accepted", || json!({"seq": accepted.seq, "message": accepted.message}));
+                self.supervisor.do_send(supervisor::Dispatch(accepted));
+            }
             Event::Queued(entry) => {
+                self.announce("outbox.queued", || json!(entry));
                 if let Some(link) = channel(&entry.to.channel) {
                     link.tell(channel::Deliver(*entry));
                 }
@@ -120,20 +155,56 @@ impl Pipeline {
                     link.tell(channel::Withdraw { to, turn });
                 }
             }
-            Event::Settled { to, id, outcome, reply } if to.channel == terminal::NAME => {
-                services.terminal.settled(&to, id, outcome, reply);
+            Event::Settled { to, id, outcome, reply } => {
+                METRICS.outcomes.get_or_create(&[("channel", to.channel.clone()), ("outcome", name_of(outcome))]).inc();
+                self.announce(
+                    "message.settled",
+                    || json!({"channel": to.channel, "chatId": to.chat_id, "id": id, "outcome": outcome}),
+                );
+                if to.channel == terminal::NAME {
+                    services.terminal.settled(&to, id, outcome, reply);
+                }
             }
-            Event::Settled { .. } => {}
-            Event::ApprovalRequested(Approval { id, session, command, .. }) => {
-                services.terminal.broadcast(&ChatEvent::Approval { id, session, command });
+            Event::ApprovalRequested(approval) => {
+                self.announce("approval.requested", || json!(approval));
+                let Approval { id, session, command, .. } = approval;
+                if let Some(chat) = SessionKey::parse(&session).filter(|chat| chat.channel == terminal::NAME) {
+                    services.terminal.publish(&chat, |chat_id| ChatEvent::Approval { chat_id, id, command });
+                }
             }
             Event::ApprovalDecided => services.runtime.note_decision(),
+            Event::JobsChanged => self.scheduler.get().iter().for_each(|scheduler| scheduler.do_send(scheduler::Wake)),
         }
     }
 
     /// `None` once the supervisor has stopped.
     pub async fn load(&self) -> Option<Load> {
         self.supervisor.send(supervisor::ReportLoad).await.ok()
+    }
+
+    pub async fn lanes(&self) -> Vec<LaneStatus> {
+        self.supervisor.send(supervisor::ReportLanes).await.unwrap_or_default()
+    }
+
+    pub async fn pause(&self, is_paused: bool) -> bool {
+        self.supervisor.send(supervisor::Pause(is_paused)).await.is_ok()
+    }
+
+    /// `None` if the session died first.
+    pub async fn operate(&self, chat: Destination, operation: Operation) -> Option<Value> {
+        let (answer, answered) = oneshot::channel();
+        self.supervisor.do_send(supervisor::Forward(chat, session::Operate(operation, answer)));
+        answered.await.ok()
+    }
+
+    /// Starts no more runs, and resolves when those under way have ended and their replies have gone.
+    pub async fn drain(&self) {
+        self.pause(true).await;
+        while self.load().await.is_some_and(|load| load.running_turns > 0)
+            || self.services().channels.values().any(|link| link.status().undelivered > 0)
+        {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
     }
 
     /// Stops all work, and waits for the sends under way so that none is repeated. The rest resumes at the next start.

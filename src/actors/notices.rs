@@ -53,3 +53,11 @@ pub fn failure(error: &TurnError) -> String {
     };
     format!("I could not answer that: {cause}. {advice}")
 }
+
+pub fn late(due: &str) -> String {
+    format!("(This is late: it was due on {due}.)\n\n")
+}
+
+pub fn job_paused(id: i64) -> String {
+    format!("Scheduled job {id} has failed five times in a row, so I have paused it.")
+}

@@ -71,7 +71,8 @@ impl RunActor {
     pub fn launch(assignment: Assignment, request: Request) {
         let assignment = Arc::new(assignment);
         let Place { key, services, link, .. } = &assignment.place;
-        let (runtime, span) = (services.runtime.clone(), tracing::warn_span!("turn", session = %key));
+        let (runtime, span) =
+            (services.runtime.clone(), tracing::warn_span!("turn", seq = assignment.turn, session = %key));
         let typing_from = link.capabilities.typing.then_some(services.config.streaming.delay.0);
         let ending = Ending { assignment: assignment.clone(), report: Report::Crashed };
         let relay = Relay { stream: StreamActor::new(assignment.clone()).start(), assignment: assignment.clone() };

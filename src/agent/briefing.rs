@@ -32,6 +32,8 @@ pub struct Briefing {
     /// `USER.md`, which is about the owner.
     user: String,
     pub skills: Vec<Skill>,
+    /// The heartbeat's request, unless `HEARTBEAT.md` has nothing to do.
+    pub heartbeat: Option<String>,
 }
 
 #[derive(Default)]
@@ -44,7 +46,21 @@ fn read(workspace: &Path) -> Briefing {
         text.map(|text| format!("\n\n# {name}\n{}", clip(&Secret::mask_all(unix_lines(&text).trim()), MAX_FILE_BYTES)))
             .unwrap_or_default()
     };
-    Briefing { persona: PERSONA_FILES.map(section).concat(), user: section("USER.md"), skills: skills::find(&folder) }
+    let list = section("HEARTBEAT.md");
+    let is_task = |line: &str| {
+        let is_ticked = line.trim_start_matches([' ', '\t', '-', '*', '+']).to_lowercase().starts_with("[x]");
+        !is_ticked && !line.trim_start().starts_with(['#', '<']) && line.contains(char::is_alphanumeric)
+    };
+    let heartbeat = list
+        .lines()
+        .any(is_task)
+        .then(|| format!("Work through this list, and tell me only what needs my attention.{list}"));
+    Briefing {
+        heartbeat,
+        persona: PERSONA_FILES.map(section).concat(),
+        user: section("USER.md"),
+        skills: skills::find(&folder),
+    }
 }
 
 impl Runtime {
@@ -76,6 +92,11 @@ impl Runtime {
         }
         if matches!(by.message.task, Some(Task::For(_))) {
             prompt += "\n\nYou are working alone on a background task, and nobody can answer questions. End with a full report.";
+        } else if matches!(by.message.task, Some(Task::Job { .. })) {
+            let _ = write!(
+                prompt,
+                "\n\nThis is a scheduled job. Your answer is sent to the chat; if there is nothing to say, answer only {SILENCE}."
+            );
         } else if by.message.group.is_some() {
             let _ = write!(
                 prompt,

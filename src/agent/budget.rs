@@ -6,6 +6,7 @@ use super::{Requester, Runtime, TurnError};
 use crate::{
     config::Budget,
     message::{self, Millis},
+    metrics::METRICS,
     store::{Spend, Spent, Usage},
 };
 
@@ -46,6 +47,13 @@ impl Runtime {
             ];
             rates.iter().map(|(tokens, rate)| *tokens as f64 * rate / 1e6).sum()
         });
+        let provider = model.split('/').next().unwrap_or_default();
+        for (direction, tokens) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
+            METRICS
+                .tokens
+                .get_or_create(&[("provider", provider.into()), ("direction", direction.into())])
+                .inc_by(tokens.unsigned_abs());
+        }
         let by = by.map(|by| (by.person(), by.session.clone()));
         self.store.record_spend(Spend { day: self.today(), by, model: model.into(), usage, dollars });
     }

@@ -21,6 +21,8 @@ use crate::{
 
 /// What the model answers when it has nothing to say.
 pub const SILENCE: &str = "NO_REPLY";
+/// What heartbeat lists from elsewhere ask for instead.
+const ALL_IS_WELL: &str = "HEARTBEAT_OK";
 /// A reply is cut off here, whatever the provider would go on to send.
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_CALLS: usize = 64;
@@ -207,7 +209,9 @@ impl<H: Host> Listener<'_, H> {
             host.restart();
         }
         let (text, trimmed) = (self.filter.text(), self.filter.text().trim_end());
-        let may_be_silence = if is_final { trimmed == SILENCE } else { SILENCE.starts_with(trimmed) };
+        let may_be_silence = [SILENCE, ALL_IS_WELL]
+            .iter()
+            .any(|marker| if is_final { trimmed == *marker } else { marker.starts_with(trimmed) });
         if let Some(new) = text.get(self.shown..).filter(|new| !new.is_empty() && !may_be_silence) {
             host.text(new);
             self.shown = text.len();

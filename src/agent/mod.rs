@@ -29,7 +29,7 @@ pub use wire::{OutputFormat, ToolSpec, Wishes};
 
 use crate::{
     config::{AgentSettings, Config, ReloadPlan, Thinking},
-    message::{API, Destination, Message, Role, Seq, SessionKey},
+    message::{API, Destination, Group, Message, Role, Seq, SessionKey},
     store::{Context, Line, Store, Usage},
 };
 
@@ -90,6 +90,10 @@ impl Runtime {
         self.health().status(tokio::time::Instant::now())
     }
 
+    pub fn forget_troubles(&self) {
+        *self.health() = failover::Health::default();
+    }
+
     /// Stops the MCP servers.
     pub fn close(&self) {
         self.mcp.close();
@@ -142,6 +146,14 @@ impl Requester {
         (self.person(), self.role, self.is_private) == (other.person(), other.role, other.is_private)
     }
 
+    /// Who and where, without what was said, for work that is done later on their behalf.
+    fn origin(&self) -> Message {
+        let Message { sender, chat_id, thread_id, .. } = self.message.origin().clone();
+        // A turn that several people share must not become one of them alone, with their memory.
+        let group = (!self.is_private).then_some(Group { addressed: true });
+        Message { sender, chat_id, thread_id, group, ..Message::default() }
+    }
+
     /// An API client has no chat to which anything could be sent later.
     fn has_chat(&self) -> bool {
         self.message.sender.channel != API
@@ -150,8 +162,8 @@ impl Requester {
     pub fn may_use(&self, tool: &str) -> bool {
         self.has_one_agent && self.agent.tools.allows(self.role, tool)
             && (self.is_private || !tool.starts_with("memory_"))
-            // Neither a task nor its report starts another, so that a chain of them cannot run away.
-            && (tool != "delegate" || (self.message.task.is_none() && self.has_chat()))
+            // No task, report or job starts another, so that a chain of them cannot run away.
+            && (!(tool == "delegate" || tool.starts_with("schedule_")) || (self.message.task.is_none() && self.has_chat()))
     }
 }
 

@@ -47,6 +47,14 @@ enum Tag {
 }
 
 impl ReasoningFilter {
+    /// A whole text that a model wants sent, as a chat may see it.
+    pub fn clean(text: &str) -> String {
+        let mut filter = Self::default();
+        filter.push(&crate::config::Secret::mask_all(text));
+        filter.finish();
+        filter.text().trim().into()
+    }
+
     pub fn push(&mut self, text: &str) {
         let is_plain = self.held.is_empty() && memchr::memchr3(b'<', b'`', b'~', text.as_bytes()).is_none();
         if is_plain {

@@ -86,7 +86,8 @@ impl Capabilities {
 }
 
 /// How a reply can be shown while it is being written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Streaming {
     Tokens,
     /// One message that grows.

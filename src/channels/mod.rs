@@ -18,6 +18,15 @@ type Build = fn(&ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError>;
 
 const TYPES: &[(&str, Build)] = &[("telegram", telegram::build), ("webhook", webhook::build)];
 
+/// Any one adapter's own settings, for the configuration's schema.
+#[derive(schemars::JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its shape is used")]
+pub enum AdapterSettings {
+    Telegram(telegram::Settings),
+    Webhook(webhook::Settings),
+}
+
 /// The adapter of each configured channel, in the same order.
 pub fn build(channels: &[ChannelSettings]) -> Result<Vec<Arc<dyn Adapter>>, ConfigError> {
     let mut adapters: Vec<Arc<dyn Adapter>> = Vec::new();

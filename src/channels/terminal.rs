@@ -26,9 +26,8 @@ pub enum ChatEvent {
     Restart { chat_id: String, reply_to: String },
     #[serde(rename = "chat.progress")]
     Progress { chat_id: String, reply_to: String, text: String },
-    /// Goes to every subscriber, whichever chat asked.
-    #[serde(rename = "approval.requested")]
-    Approval { id: i64, session: String, command: String },
+    #[serde(rename = "chat.approval")]
+    Approval { chat_id: String, id: i64, command: String },
     #[serde(rename = "chat.message")]
     Message { chat_id: String, id: String, reply_to: Vec<String>, content: String },
     /// `reply_id` names the `chat.message` that goes with the outcome, which may come before or after it.
@@ -58,23 +57,16 @@ impl Terminal {
         self.publish(to, |chat_id| ChatEvent::Outcome { chat_id, id, outcome, reply_id });
     }
 
-    pub fn broadcast(&self, event: &ChatEvent) {
-        self.chats().values_mut().for_each(|subscribers| tell(subscribers, event));
-    }
-
-    fn publish(&self, to: &Destination, event: impl FnOnce(String) -> ChatEvent) {
+    pub fn publish(&self, to: &Destination, event: impl FnOnce(String) -> ChatEvent) {
         if let Some(subscribers) = self.chats().get_mut(&to.chat_id) {
-            tell(subscribers, &event(to.chat_id.clone()));
+            let event = event(to.chat_id.clone());
+            subscribers.retain(|subscriber| subscriber.try_send(event.clone()).is_ok());
         }
     }
 
     fn chats(&self) -> MutexGuard<'_, HashMap<String, Vec<mpsc::Sender<ChatEvent>>>> {
         self.subscribers.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn tell(subscribers: &mut Vec<mpsc::Sender<ChatEvent>>, event: &ChatEvent) {
-    subscribers.retain(|subscriber| subscriber.try_send(event.clone()).is_ok());
 }
 
 #[async_trait(?Send)]

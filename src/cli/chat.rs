@@ -13,10 +13,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Client, Setup, print, printable, start_logging};
 use crate::{
-    channels::terminal::{self, ChatEvent},
+    channels::terminal::ChatEvent,
     config::LogLevel,
     gateway::{self, Gateway},
-    message::{Destination, Outcome, SessionKey},
+    message::Outcome,
     store::{Decision, Line, Speaker},
 };
 
@@ -49,16 +49,13 @@ pub async fn run(setup: &Setup, Arguments { text, chat }: Arguments) -> anyhow::
 
 impl Chat<'_> {
     async fn connect(&mut self) -> anyhow::Result<Client> {
-        let address = match self.setup.home.running_gateway() {
-            Some(address) => address,
-            None => {
-                let mut config = self.setup.source()?.without_channels().load()?;
-                (config.gateway.bind, config.gateway.port) = (Ipv4Addr::LOCALHOST.into(), 0);
-                start_logging(if config.log == LogLevel::Info { LogLevel::Warn } else { config.log });
-                self.own_gateway.insert(gateway::start(&self.setup.home, config, None)?).address
-            }
-        };
-        let mut client = Client::connect(self.setup, address).await?;
+        if self.setup.url.is_none() && self.setup.home.running_gateway().is_none() {
+            let mut config = self.setup.source()?.without_channels().load()?;
+            (config.gateway.bind, config.gateway.port, config.gateway.tls) = (Ipv4Addr::LOCALHOST.into(), 0, None);
+            start_logging(if config.log == LogLevel::Info { LogLevel::Warn } else { config.log }, config.log_format);
+            self.own_gateway = Some(gateway::start(&self.setup.home, config, None).await?);
+        }
+        let mut client = Client::of_running(self.setup).await?;
         client.call::<Value>("chat.subscribe", json!({"chatId": self.id})).await?;
         Ok(client)
     }
@@ -106,10 +103,6 @@ impl Chat<'_> {
         }
     }
 
-    fn is(&self, chat: &Destination) -> bool {
-        chat.channel == terminal::NAME && chat.chat_id == self.id
-    }
-
     /// Returns the message's id.
     async fn send(&self, client: &mut Client, text: &str) -> anyhow::Result<String> {
         let sent: Value = client.call("chat.send", json!({"chatId": self.id, "content": text})).await?;
@@ -123,9 +116,7 @@ impl Chat<'_> {
         loop {
             tokio::select! {
                 event = client.event() => match event? {
-                    ChatEvent::Approval { id, session, command } if SessionKey::parse(&session).is_some_and(|chat| self.is(&chat)) => {
-                        approve(client, id, &command).await?;
-                    }
+                    ChatEvent::Approval { id, command, .. } => approve(client, id, &command).await?,
                     ChatEvent::Progress { reply_to, text, .. } if reply_to == reply.to => note(&format!("({text})")),
                     event => print(&reply.follow(event))?,
                 },

@@ -1,57 +1,95 @@
-//! A JSON-RPC client for the gateway that holds the home folder.
+//! A JSON-RPC client for the gateway that is named, or else the one that holds the home folder.
 
 use std::{
     collections::VecDeque,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, bail};
 use futures_util::{SinkExt, StreamExt};
+use rustls::pki_types::{CertificateDer, ServerName};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
+use tokio_rustls::{TlsConnector, client::TlsStream};
+use tokio_tungstenite::{WebSocketStream, tungstenite::Message};
+use tokio_util::either::Either;
+use url::Url;
 
 use super::Setup;
-use crate::{channels::terminal::ChatEvent, http::rpc::RpcError};
+use crate::{channels::terminal::ChatEvent, config::Address, http::rpc::RpcError, net};
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A backup of a large store takes minutes.
+const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// The gateway pings twice in this time.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(70);
 
 pub struct Client {
-    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    socket: WebSocketStream<Either<TcpStream, TlsStream<TcpStream>>>,
     last_id: u64,
     /// Events that came while a call was waiting for its answer.
-    events: VecDeque<ChatEvent>,
+    events: VecDeque<Value>,
+}
+
+/// The gateway's URL and, if it is on this machine and has TLS, its certificate.
+fn locate(setup: &Setup) -> anyhow::Result<(Url, Option<CertificateDer<'static>>)> {
+    if let Some(url) = &setup.url {
+        return Ok((url.clone(), None));
+    }
+    let none = || format!("no gateway is running on {}; start one with `clawpost serve`", setup.home.path().display());
+    let Address { mut socket, certificate } = setup.home.running_gateway().with_context(none)?;
+    if socket.ip().is_unspecified() {
+        socket.set_ip(if socket.is_ipv4() { IpAddr::from(Ipv4Addr::LOCALHOST) } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    let url = format!("{}://{socket}", if certificate.is_some() { "https" } else { "http" }).parse()?;
+    Ok((url, certificate.map(CertificateDer::from)))
+}
+
+fn secret(setup: &Setup) -> anyhow::Result<String> {
+    match (&setup.token, &setup.url) {
+        (Some(token), _) => Ok(token.trim().into()),
+        // This home's token is not for a gateway elsewhere.
+        (None, Some(_)) => bail!("with --url, give its token in CLAWPOST_TOKEN"),
+        (None, None) => {
+            let auth = setup.source()?.gateway()?.auth;
+            let secret = auth.password.or(auth.token).or(setup.home.token()?);
+            Ok(secret
+                .context("there is no token here; set CLAWPOST_TOKEN, or pass the gateway's --config FILE")?
+                .expose()
+                .into())
+        }
+    }
 }
 
 impl Client {
     pub async fn of_running(setup: &Setup) -> anyhow::Result<Self> {
-        let none =
-            || format!("no gateway is running on {}; start one with `clawpost serve`", setup.home.path().display());
-        Self::connect(setup, setup.home.running_gateway().with_context(none)?).await
-    }
-
-    pub async fn connect(setup: &Setup, mut address: SocketAddr) -> anyhow::Result<Self> {
-        let token = match setup.source()?.gateway()?.auth.token {
-            Some(token) => token,
-            None => setup.home.token()?.context("there is no token here; pass the gateway's own --config FILE")?,
+        let ((url, pinned), secret) = (locate(setup)?, secret(setup)?);
+        let connecting = async {
+            let (host, port) =
+                url.host_str().zip(url.port_or_known_default()).context("it is not an http or https URL")?;
+            let host = host.trim_matches(['[', ']']);
+            let tcp = TcpStream::connect((host, port)).await?;
+            tcp.set_nodelay(true)?;
+            let stream = match url.scheme() {
+                "https" | "wss" => Either::Right(
+                    TlsConnector::from(Arc::new(net::tls::client(pinned)))
+                        .connect(ServerName::try_from(host.to_owned())?, tcp)
+                        .await?,
+                ),
+                _ => Either::Left(tcp),
+            };
+            let route =
+                net::join(&url, ["ws"]).as_str().replacen("http", "ws", usize::from(url.scheme().starts_with("http")));
+            anyhow::Ok(tokio_tungstenite::client_async(route, stream).await?.0)
         };
-        if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() {
-                IpAddr::from(Ipv4Addr::LOCALHOST)
-            } else {
-                Ipv6Addr::LOCALHOST.into()
-            });
-        }
-        let connecting = tokio_tungstenite::connect_async_with_config(format!("ws://{address}/ws"), None, true);
-        let unreachable = || format!("cannot reach the gateway at {address}");
-        let (socket, _) =
-            timeout(CALL_TIMEOUT, connecting).await.with_context(unreachable)?.with_context(unreachable)?;
+        let socket = timeout(CONNECT_TIMEOUT, connecting).await.map_err(anyhow::Error::from).flatten();
+        let socket =
+            socket.with_context(|| format!("cannot reach the gateway at {}", url.origin().ascii_serialization()))?;
         let mut client = Self { socket, last_id: 0, events: VecDeque::new() };
-        client.call::<Value>("connect", json!({"token": token.expose()})).await?;
+        client.call::<Value>("connect", json!({"token": secret})).await?;
         Ok(client)
     }
 
@@ -67,20 +105,25 @@ impl Client {
                 } else if frame["id"] == self.last_id {
                     return Ok(serde_json::from_value(frame["result"].take())?);
                 }
-                self.events.extend(ChatEvent::deserialize(frame));
+                self.events.push_back(frame);
             }
         };
         timeout(CALL_TIMEOUT, exchange).await.context("the gateway did not answer")?
     }
 
-    /// Dropping this future loses no event.
+    /// Dropping this future loses nothing.
+    pub async fn notification(&mut self) -> anyhow::Result<Value> {
+        match self.events.pop_front() {
+            Some(notification) => Ok(notification),
+            None => self.read().await,
+        }
+    }
+
     pub async fn event(&mut self) -> anyhow::Result<ChatEvent> {
         loop {
-            if let Some(event) = self.events.pop_front() {
+            if let Ok(event) = ChatEvent::deserialize(self.notification().await?) {
                 return Ok(event);
             }
-            let frame = self.read().await?;
-            self.events.extend(ChatEvent::deserialize(frame));
         }
     }
 
@@ -90,7 +133,7 @@ impl Client {
             tokio::select! {
                 done = &mut work => return done,
                 frame = self.read() => match frame {
-                    Ok(frame) => self.events.extend(ChatEvent::deserialize(frame)),
+                    Ok(frame) => self.events.push_back(frame),
                     Err(_) => return work.await,
                 },
             }

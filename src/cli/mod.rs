@@ -2,8 +2,10 @@
 
 mod chat;
 mod client;
+mod manage;
 mod pairing;
 mod serve;
+mod table;
 
 use std::{
     io::{ErrorKind, Write},
@@ -11,13 +13,15 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::client::Client;
-use crate::config::{Env, Home, LogLevel, Source};
+use crate::{
+    config::{Env, Home, LogFormat, LogLevel, Source},
+    http::logs::LOGS,
+};
 
 /// A message broker between chat apps and an LLM agent.
 #[derive(Parser)]
@@ -26,6 +30,15 @@ struct Arguments {
     /// Read this file instead of config.yaml in the home folder
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The gateway to talk to, instead of the one on the home folder
+    #[arg(long, global = true, env = "CLAWPOST_URL")]
+    url: Option<url::Url>,
+    /// Its token or password. The variable is safer, since other users can see a command line
+    #[arg(long, global = true, env = "CLAWPOST_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -39,13 +52,10 @@ enum Command {
     /// See who has asked to be let in, and decide
     #[command(subcommand)]
     Pairing(pairing::Command),
-    /// Call one JSON-RPC method of the running gateway
-    Rpc {
-        method: String,
-        /// The parameters, as a JSON object
-        #[arg(default_value = "{}")]
-        params: String,
-    },
+    #[command(flatten)]
+    Manage(manage::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Where a command finds its settings.
@@ -53,6 +63,8 @@ struct Setup {
     home: Home,
     config_file: Option<PathBuf>,
     env: Env,
+    url: Option<url::Url>,
+    token: Option<String>,
 }
 
 impl Setup {
@@ -72,24 +84,23 @@ pub fn main() -> ExitCode {
     })
 }
 
-async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<ExitCode> {
+async fn run(Arguments { config, url, token, json, command }: Arguments) -> anyhow::Result<ExitCode> {
     let env = Env::of_process();
-    let setup = Setup { home: Home::locate(&env)?, config_file: config, env };
+    let setup = Setup { home: Home::locate(&env)?, config_file: config, env, url, token };
     match command.unwrap_or(Command::Serve) {
         Command::Serve => serve::run(&setup).await?,
         Command::Chat(arguments) => return chat::run(&setup, arguments).await,
-        Command::Pairing(command) => pairing::run(&mut Client::of_running(&setup).await?, command).await?,
-        Command::Rpc { method, params } => {
-            let params = serde_json::from_str(&params).context("the parameters are not JSON")?;
-            let result: serde_json::Value = Client::of_running(&setup).await?.call(&method, params).await?;
-            print(&format!("{result:#}\n"))?;
+        Command::Pairing(command) => pairing::run(&mut Client::of_running(&setup).await?, command, json).await?,
+        Command::Manage(command) => manage::run(&mut Client::of_running(&setup).await?, command, json).await?,
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Arguments::command(), "clawpost", &mut std::io::stdout())
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Only our own events are logged, since libraries' may quote a URL that holds a token.
-fn start_logging(level: LogLevel) {
+fn start_logging(level: LogLevel, format: LogFormat) {
     let level = match level {
         LogLevel::Error => LevelFilter::ERROR,
         LogLevel::Warn => LevelFilter::WARN,
@@ -97,9 +108,13 @@ fn start_logging(level: LogLevel) {
         LogLevel::Debug => LevelFilter::DEBUG,
     };
     // Reporting a failed write would panic when the log is on a full disk.
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let _ = tracing_subscriber::registry().with(lines).with(Targets::new().with_target("clawpost", level)).try_init();
+    let layer = || tracing_subscriber::fmt::layer().with_target(false).log_internal_errors(false);
+    let text = (format == LogFormat::Text).then(|| layer().with_writer(std::io::stderr).boxed());
+    let json =
+        (format == LogFormat::Json).then(|| layer().json().with_span_list(false).with_writer(std::io::stderr).boxed());
+    let kept = layer().json().with_span_list(false).with_writer(|| &*LOGS).boxed();
+    let layers: Vec<_> = [text, json, Some(kept)].into_iter().flatten().collect();
+    let _ = tracing_subscriber::registry().with(layers).with(Targets::new().with_target("clawpost", level)).try_init();
 }
 
 /// Text from people and models must not be able to drive the terminal.

@@ -27,8 +27,9 @@ pub enum Command {
     },
 }
 
-pub async fn run(client: &mut Client, command: Command) -> anyhow::Result<()> {
+pub async fn run(client: &mut Client, command: Command, as_json: bool) -> anyhow::Result<()> {
     let report = match command {
+        Command::List if as_json => format!("{:#}\n", client.call::<Value>("pairing.list", json!({})).await?),
         Command::List => list(client.call("pairing.list", json!({})).await?),
         Command::Approve { code, owner } => {
             let Paired { sender, role } = client.call("pairing.approve", json!({"code": code, "owner": owner})).await?;

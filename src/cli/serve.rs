@@ -10,25 +10,30 @@ use crate::{
 
 pub async fn run(setup: &Setup) -> anyhow::Result<()> {
     let config = setup.source()?.load()?;
-    start_logging(config.log);
+    start_logging(config.log, config.log_format);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let summary = summary(setup, &config)?;
-    let gateway = gateway::start(&setup.home, config, Some(setup.env.clone()))?;
+    let mut gateway = gateway::start(&setup.home, config, Some(setup.env.clone())).await?;
     if setup.config_file.is_none()
         && let Err(error) = setup.home.seed()
     {
         tracing::warn!("{error:#}");
     }
+    let scheme = if gateway.address.certificate.is_some() { "https" } else { "http" };
     // Nobody may be reading, and that is no reason to stop.
-    let _ =
-        print(&format!("Clawpost {} is listening on http://{}\n{summary}", env!("CARGO_PKG_VERSION"), gateway.address));
+    let _ = print(&format!(
+        "Clawpost {} is listening on {scheme}://{}\n{summary}",
+        env!("CARGO_PKG_VERSION"),
+        gateway.address.socket
+    ));
 
-    let reason = tokio::select! {
-        _ = terminate.recv() => "SIGTERM",
-        _ = interrupt.recv() => "Ctrl-C",
+    let (reason, restart_expected) = tokio::select! {
+        _ = terminate.recv() => ("SIGTERM".into(), false),
+        _ = interrupt.recv() => ("Ctrl-C".into(), false),
+        Some(request) = gateway.stop_requests.recv() => (request.reason, request.restart_expected),
     };
     tracing::info!(reason, "stopping");
-    gateway.close(reason, false).await;
+    gateway.close(&reason, restart_expected).await;
     Ok(())
 }
 
@@ -36,7 +41,7 @@ fn summary(setup: &Setup, config: &Config) -> Result<String, std::fmt::Error> {
     let mut text = String::from("\n");
     let file = setup.config_file.clone().unwrap_or_else(|| setup.home.config_file());
     writeln!(text, "  Settings  {}", file.display())?;
-    if config.gateway.auth.token.is_none() {
+    if config.gateway.auth.token.is_none() && config.gateway.auth.password.is_none() {
         writeln!(text, "  Token     {}", setup.home.token_file().display())?;
     }
     let hint = if config.agents.main.model == ECHO {

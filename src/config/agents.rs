@@ -27,7 +27,7 @@ pub struct Agents {
     routes: Vec<Route>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct AgentSettings {
     #[serde(skip)]
@@ -75,7 +75,7 @@ impl Default for AgentSettings {
 }
 
 /// How hard a model that can reason should think.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Thinking {
     /// Left to the provider.
@@ -88,7 +88,7 @@ pub enum Thinking {
 }
 
 /// Tools by name, where a name that ends in `*` stands for all that begin so.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ToolLists {
     owner: Vec<String>,
@@ -101,7 +101,7 @@ impl Default for ToolLists {
         let list = |names: &str| names.split(' ').map(String::from).collect();
         Self {
             owner: list("*"),
-            member: list("web_* weather memory_* read_skill send_message delegate"),
+            member: list("web_* weather memory_* read_skill send_message delegate schedule_*"),
             guest: list("web_* weather memory_*"),
         }
     }
@@ -130,8 +130,8 @@ fn covers(entry: &str, tool: &str) -> bool {
     entry.strip_suffix('*').map_or(entry == tool, |prefix| tool.starts_with(prefix))
 }
 
-#[derive(Debug, Deserialize)]
-struct Route {
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
+pub(super) struct Route {
     agent: String,
     channel: Option<String>,
     chat: Option<Id>,

@@ -1,6 +1,6 @@
 use std::{
     fs::{self, DirBuilder, File, OpenOptions, TryLockError},
-    io::{self, Write},
+    io::Write,
     net::SocketAddr,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
@@ -9,6 +9,14 @@ use std::{
 use anyhow::{Context, bail};
 
 use super::{Env, Secret};
+
+/// Where a gateway listens.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Address {
+    pub socket: SocketAddr,
+    /// With TLS, the certificate in use, which a client on this machine trusts whatever names are in it.
+    pub certificate: Option<Vec<u8>>,
+}
 
 /// The folder that holds all state, readable by its owner alone.
 #[derive(Debug, Clone)]
@@ -71,18 +79,18 @@ impl Home {
     }
 
     /// Leaves the gateway's address in its claim, for clients to find.
-    pub fn announce(claim: &mut File, address: SocketAddr) {
+    pub fn announce(claim: &mut File, address: &Address) {
         // A full disk must not keep a gateway from starting and sending what it has stored.
-        if let Err(error) = claim.write_all(address.to_string().as_bytes()) {
+        if let Err(error) = claim.write_all(serde_json::json!(address).to_string().as_bytes()) {
             tracing::warn!(%error, "clients will not find this gateway");
         }
     }
 
     /// Where the gateway that holds this home listens, if one does.
-    pub fn running_gateway(&self) -> Option<SocketAddr> {
+    pub fn running_gateway(&self) -> Option<Address> {
         let lock = File::open(self.lock_file()).ok()?;
         let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
-        held.then(|| io::read_to_string(lock).ok()?.parse().ok())?
+        held.then(|| serde_json::from_reader(lock).ok())?
     }
 
     /// The token that was generated for this home, if one was.

@@ -1,6 +1,7 @@
 //! Typed settings: where they live, how they are read, and what a mistake in them is told.
 
 mod agents;
+mod edit;
 mod env;
 mod error;
 mod fetch;
@@ -9,6 +10,8 @@ mod models;
 mod node;
 mod plan;
 mod providers;
+mod schedule;
+mod schema;
 mod settings;
 mod source;
 #[cfg(test)]
@@ -17,13 +20,16 @@ mod tools;
 mod values;
 
 pub use agents::{AgentSettings, Agents, Thinking, from_tilde, real_path};
+pub use edit::{Edit, Written};
 pub use env::Env;
 pub use error::ConfigError;
-pub use home::Home;
+pub use home::{Address, Home};
 pub use models::{Budget, ECHO, ModelSettings, Models};
 pub use plan::ReloadPlan;
 pub use providers::{Api, Provider};
+pub use schedule::{Action, HEARTBEAT, JobSettings, Rule, Schedule, When};
+pub use schema::schema;
 pub use settings::*;
-pub use source::Source;
+pub use source::{Source, read_text};
 pub use tools::*;
 pub use values::{HttpUrl, Id, Identity, Pattern, ProxyUrl, Secret, Span};

@@ -33,7 +33,7 @@ pub struct Models {
     pub budgets: Budgets,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ModelSettings {
     pub context_tokens: Option<NonZeroUsize>,
@@ -51,7 +51,7 @@ impl Default for ModelSettings {
 }
 
 /// Dollars for a million tokens.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
@@ -59,7 +59,7 @@ pub struct Price {
     pub cache_write: Option<f64>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Budgets {
     pub gateway: Budget,
@@ -67,14 +67,14 @@ pub struct Budgets {
 }
 
 /// What may be spent in a day.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, schemars::JsonSchema, serde::Serialize)]
 pub struct Budget {
     pub tokens: Option<u64>,
     pub dollars: Option<f64>,
 }
 
-#[derive(Deserialize)]
-struct Memory {
+#[derive(Deserialize, schemars::JsonSchema)]
+pub(super) struct Memory {
     embedding_model: Option<String>,
 }
 

@@ -69,7 +69,9 @@ impl ReloadPlan {
         let cold = [
             (first.gateway.bind != next.gateway.bind, "gateway.bind, since the port is bound once"),
             (first.gateway.port != next.gateway.port, "gateway.port, since the port is bound once"),
-            (first.log != next.log, "log, since logging is set up once"),
+            (first.gateway.tls != next.gateway.tls, "gateway.tls, since the port is set up once"),
+            (first.gateway.auth.mode != next.gateway.auth.mode, "gateway.auth.mode, since every client signs in by it"),
+            ((first.log, first.log_format) != (next.log, next.log_format), "log, since logging is set up once"),
         ];
         Self {
             channels: names

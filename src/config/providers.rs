@@ -18,7 +18,7 @@ pub struct Provider {
     pub stream_usage: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
     Openai,
@@ -27,9 +27,9 @@ pub enum Api {
     Gemini,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
-struct Written {
+pub(super) struct Written {
     api: Option<Api>,
     proxy: Option<ProxyUrl>,
     base_url: Option<HttpUrl>,

@@ -20,6 +20,7 @@ use crate::{markdown::Break, message::Kind};
 pub struct Config {
     pub gateway: GatewaySettings,
     pub log: LogLevel,
+    pub log_format: LogFormat,
     /// `None` is the system's.
     pub(super) timezone: Option<TimeZone>,
     pub models: Models,
@@ -35,6 +36,7 @@ pub struct Config {
     pub delivery: DeliverySettings,
     pub store: StoreSettings,
     pub channels: Vec<ChannelSettings>,
+    pub jobs: BTreeMap<String, super::JobSettings>,
     pub file: PathBuf,
     /// The file is missing, or has no settings.
     pub is_blank: bool,
@@ -51,27 +53,62 @@ pub(super) const fn at_least_one(count: usize) -> NonZeroUsize {
     NonZeroUsize::new(count).expect("defaults are positive")
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct GatewaySettings {
     pub bind: IpAddr,
     pub port: u16,
     pub auth: Auth,
+    pub tls: Option<Tls>,
     pub allowed_origins: Vec<HttpUrl>,
+    pub drain: Span,
 }
 
 impl Default for GatewaySettings {
     fn default() -> Self {
-        Self { bind: Ipv4Addr::LOCALHOST.into(), port: 18789, auth: Auth::default(), allowed_origins: Vec::new() }
+        Self {
+            bind: Ipv4Addr::LOCALHOST.into(),
+            port: 18789,
+            auth: Auth::default(),
+            tls: None,
+            allowed_origins: Vec::new(),
+            drain: Span::secs(5),
+        }
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
 pub struct Auth {
+    pub mode: AuthMode,
     pub token: Option<Secret>,
+    pub password: Option<Secret>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AuthMode {
+    #[default]
+    Token,
+    Password,
+}
+
+/// PEM files.
+#[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
+pub struct Tls {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LogLevel {
     Error,
@@ -82,7 +119,7 @@ pub enum LogLevel {
 }
 
 /// Ignores the messages that match all of its conditions.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 pub struct IgnoreRule {
     pub channel: Option<String>,
     pub sender: Option<Id>,
@@ -92,7 +129,7 @@ pub struct IgnoreRule {
     pub pattern: Option<Pattern>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct QueueSettings {
     pub policy: Policy,
@@ -121,7 +158,7 @@ impl Default for QueueSettings {
 }
 
 /// What a message does while its session has a turn under way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Policy {
     Enqueue,
@@ -130,7 +167,7 @@ pub enum Policy {
 }
 
 /// How enqueued messages are taken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     Followup,
@@ -138,14 +175,14 @@ pub enum Mode {
     Collect,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Overflow {
     Merge,
     Discard,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct StreamingSettings {
     pub min_chars: usize,
@@ -161,7 +198,7 @@ impl Default for StreamingSettings {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct DeliverySettings {
     pub timeout: Span,
@@ -175,7 +212,7 @@ impl Default for DeliverySettings {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct StoreSettings {
     pub retention: Span,
@@ -211,7 +248,7 @@ impl ChannelSettings {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct GroupSettings {
     pub require_mention: bool,

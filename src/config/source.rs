@@ -11,8 +11,8 @@ use config::{Environment, FileFormat};
 use jiff::tz::TimeZone;
 
 use super::{
-    Agents, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule, McpServer, Models,
-    StoreSettings, ToolSettings, node::Node, plan::Fingerprints,
+    Agents, AuthMode, ChannelSettings, Config, ConfigError, Env, GatewaySettings, Home, Identity, IgnoreRule,
+    McpServer, Models, StoreSettings, ToolSettings, node::Node, plan::Fingerprints,
 };
 use crate::message::text::unix_lines;
 
@@ -31,10 +31,7 @@ pub struct Source {
 
 impl Source {
     /// Reads `file`, or else the home's `config.yaml` if there is one.
-    pub fn read(home: &Home, file: Option<&Path>, mut env: Env) -> Result<Self, ConfigError> {
-        if let Some(text) = read_text(&home.env_file())? {
-            env.add_file(&text).map_err(|error| error.in_file(home.env_file().display()))?;
-        }
+    pub fn read(home: &Home, file: Option<&Path>, env: Env) -> Result<Self, ConfigError> {
         let path = file.map_or_else(|| home.config_file(), Path::to_owned);
         let text = read_text(&path)?;
         if text.is_none() && file.is_some() {
@@ -43,7 +40,11 @@ impl Source {
         Self::parse(&text.unwrap_or_default(), &path, home, env)
     }
 
-    pub fn parse(yaml: &str, path: &Path, home: &Home, env: Env) -> Result<Self, ConfigError> {
+    /// Reads `yaml` as if it were the file at `path`.
+    pub fn parse(yaml: &str, path: &Path, home: &Home, mut env: Env) -> Result<Self, ConfigError> {
+        if let Some(text) = read_text(&home.env_file())? {
+            env.add_file(&text).map_err(|error| error.in_file(home.env_file().display()))?;
+        }
         let file = &path.display().to_string();
         let is_blank = yaml.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let overrides = Environment::with_prefix("CLAWPOST").separator("__").ignore_empty(true);
@@ -59,12 +60,12 @@ impl Source {
 
     /// The `gateway` section alone, so that a client needs none of the other secrets.
     pub fn gateway(mut self) -> Result<GatewaySettings, ConfigError> {
-        self.root.take("gateway").read()
+        read_gateway(self.root.take("gateway"), &self.home)
     }
 
     /// Leaves out the channels and what refers to them.
     pub fn without_channels(mut self) -> Self {
-        for key in ["channels", "owners", "ignore", "routes"] {
+        for key in ["channels", "owners", "ignore", "routes", "cron", "heartbeat"] {
             self.root.take(key);
         }
         self
@@ -79,17 +80,24 @@ impl Source {
                 .map(|key| root.take(key));
         let model_sections = ["providers", "aliases", "models", "memory", "budgets"].map(|key| root.take(key));
         let agent_sections = ["agent", "agents", "routes"].map(|key| root.take(key));
-        let [tools, mcp] = ["tools", "mcp"].map(|key| root.take(key));
+        let [log_format, tools, mcp, cron, heartbeat] =
+            ["log_format", "tools", "mcp", "cron", "heartbeat"].map(|key| root.take(key));
         root.refuse_others(&[])?;
 
         let (channels, models) = (channels?, Models::read(model_sections)?);
         let names: Vec<_> = channels.iter().map(|channel| channel.name.as_str()).collect();
-        let private_paths = [vec![home.path().to_owned(), file.clone()], root.env().files()].concat();
+        let gateway = read_gateway(gateway, &home)?;
+        let key = gateway.tls.iter().map(|tls| tls.key.clone());
+        let private_paths: Vec<_> =
+            [home.path().to_owned(), file.clone()].into_iter().chain(root.env().files()).chain(key).collect();
         fingerprints.add_providers(&models);
+        let timezone = read_timezone(&timezone)?;
         Ok(Config {
-            gateway: gateway.read()?,
+            jobs: super::schedule::read(&cron, &heartbeat, timezone.as_ref(), &names)?,
+            gateway,
+            log_format: log_format.read::<Option<_>>()?.unwrap_or_default(),
             log: log.read::<Option<_>>()?.unwrap_or_default(),
-            timezone: read_timezone(&timezone)?,
+            timezone,
             agents: Agents::read(agent_sections, &models, &names, &home, &private_paths)?,
             tools: ToolSettings::read(tools)?,
             mcp: McpServer::read_all(&mcp)?,
@@ -107,6 +115,17 @@ impl Source {
             channels,
         })
     }
+}
+
+fn read_gateway(mut node: Node, home: &Home) -> Result<GatewaySettings, ConfigError> {
+    let mut gateway: GatewaySettings = node.read()?;
+    if (gateway.auth.mode == AuthMode::Password) != gateway.auth.password.is_some() {
+        return Err(node.take("auth").mistake("`mode: password` and a `password` go together"));
+    }
+    for path in gateway.tls.iter_mut().flat_map(|tls| [&mut tls.cert, &mut tls.key]) {
+        *path = home.path().join(super::from_tilde(path));
+    }
+    Ok(gateway)
 }
 
 fn read_timezone(node: &Node) -> Result<Option<TimeZone>, ConfigError> {
@@ -164,7 +183,7 @@ fn read_channel((name, mut node): (String, Node)) -> Result<ChannelSettings, Con
 }
 
 /// A small text file, or `None` if it does not exist.
-pub(super) fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
+pub fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
     let mistake = |problem: &dyn std::fmt::Display| Err(ConfigError::new(problem).in_file(path.display()));
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {

@@ -135,6 +135,7 @@ fn files_read_the_same_however_they_were_saved() {
     }
     fs::write(home.config_file(), encoding_rs::GBK.encode(yaml).0).unwrap();
     assert!(read().unwrap_err().to_string().ends_with("config.yaml: the file is not UTF-8; save it again as UTF-8"));
+    fs::write(home.config_file(), yaml).unwrap();
     fs::write(home.env_file(), "A=1\nB=\"canary").unwrap();
     assert!(read().unwrap_err().to_string().ends_with(".env: line 2: expected NAME=value, with any quotes closed"));
 }

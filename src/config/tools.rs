@@ -23,9 +23,12 @@ pub const TOOL_NAMES: &[&str] = &[
     "read_skill",
     "send_message",
     "delegate",
+    "schedule_add",
+    "schedule_list",
+    "schedule_remove",
 ];
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ToolSettings {
     pub exec: ExecSettings,
@@ -34,7 +37,7 @@ pub struct ToolSettings {
     pub weather: WeatherSettings,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct ExecSettings {
     pub approval_timeout: Span,
@@ -57,7 +60,7 @@ impl Default for ExecSettings {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct FetchSettings {
     /// Private servers that may be fetched from all the same.
@@ -65,14 +68,14 @@ pub struct FetchSettings {
     pub allow_fake_ip: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 pub struct SearchSettings {
     pub provider: SearchProvider,
     pub api_key: Option<Secret>,
     pub base_url: Option<HttpUrl>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SearchProvider {
     Brave,
@@ -80,7 +83,7 @@ pub enum SearchProvider {
     Searxng,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
 pub struct WeatherSettings {
     pub forecast_url: Option<HttpUrl>,
     pub geocoding_url: Option<HttpUrl>,
@@ -101,7 +104,7 @@ impl ToolSettings {
 }
 
 /// Has either a `command` or a `url`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct McpServer {
     pub command: Option<String>,
@@ -112,7 +115,7 @@ pub struct McpServer {
 }
 
 /// The value of a variable, which may or may not be a secret.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 pub struct Setting(pub String);
 
 impl std::fmt::Debug for Setting {

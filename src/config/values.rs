@@ -1,6 +1,7 @@
 //! The small types that settings are made of, each checked as it is read.
 
 use std::{
+    borrow::Cow,
     fmt,
     ops::Deref,
     sync::{PoisonError, RwLock},
@@ -9,6 +10,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ring::rand::{SecureRandom, SystemRandom};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{
     Deserialize, Deserializer,
@@ -40,6 +42,16 @@ macro_rules! parsed {
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 deserializer.$method(Parser { expecting: $expecting, parse: $parse })
+            }
+        }
+
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": ["string", "integer"], "description": $expecting})
             }
         }
     };

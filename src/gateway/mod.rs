@@ -13,24 +13,30 @@ use std::{
 use actix::Arbiter;
 use actix_web::dev::ServerHandle;
 use anyhow::Context;
-use tokio::{sync::watch, task::JoinHandle, time::timeout};
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinHandle,
+    time::timeout,
+};
 
 use self::reload::Reloader;
 use crate::{
     actors::Pipeline,
     channels,
-    config::{Config, Env, Home, Secret},
+    config::{Address, Config, Env, Home, Secret},
     http::{self, Closing, Gate, Reload},
-    message,
+    message, net,
     store::Store,
 };
 
 /// How long closing waits for the sends that are under way.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A running gateway. Apart from closing it, everything goes through its protocols.
 pub struct Gateway {
-    pub address: SocketAddr,
+    pub address: Address,
+    /// Requests, made over RPC, that it be closed.
+    pub stop_requests: mpsc::Receiver<Closing>,
     pipeline: Pipeline,
     server: ServerHandle,
     closing: watch::Sender<Option<Closing>>,
@@ -39,36 +45,51 @@ pub struct Gateway {
     _claim: File,
 }
 
-/// Must be called inside an actix system. Given the environment to read it in, it follows changes to the configuration.
-pub fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyhow::Result<Gateway> {
-    let adapters = channels::build(&config.channels)?;
+/// Must be called inside an actix system. Given the environment to read it in, it follows changes to the configuration
+/// and runs the jobs.
+pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyhow::Result<Gateway> {
+    // Whatever can be wrong is found before anything has started.
+    let (adapters, settings) = (channels::build(&config.channels)?, &config.gateway);
+    let (tls, certificate) = settings
+        .tls
+        .as_ref()
+        .map(|tls| net::tls::server(&tls.cert, &tls.key).context("cannot use the files in gateway.tls"))
+        .transpose()?
+        .unzip();
     let mut claim = home.claim()?;
-    let listener = bind(SocketAddr::new(config.gateway.bind, config.gateway.port))?;
-    let address = listener.local_addr()?;
-    let gate = Arc::new(Gate::new(token(home, &config)?, &config.gateway.allowed_origins));
+    let listener = bind(SocketAddr::new(settings.bind, settings.port))?;
+    let address = Address { socket: listener.local_addr()?, certificate };
     let store = Store::open(&home.database()?)?;
-    Home::announce(&mut claim, address);
+    let gate = Arc::new(Gate::new(&main_secret(home, &config)?, &settings.allowed_origins));
+    store.tokens().await?.iter().for_each(|token| gate.admit(token));
+    Home::announce(&mut claim, &address);
 
+    // The channels and the sessions that they resume; then the jobs and the watcher; then the routes.
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let arbiters: Vec<_> = (1..cores).map(|_| Arbiter::new()).collect();
-    let handles = arbiters.iter().map(Arbiter::handle).chain([Arbiter::current()]).collect();
-    let config = Arc::new(config);
-    let pipeline = Pipeline::start(config.clone(), store, adapters, handles);
+    let (config, arbiters) = (Arc::new(config), (1..cores).map(|_| Arbiter::new()).collect::<Vec<_>>());
+    let pipeline = Pipeline::start(
+        config.clone(),
+        store,
+        adapters,
+        arbiters.iter().map(Arbiter::handle).chain([Arbiter::current()]).collect(),
+    );
     let reloader =
         reload_in.map(|env| Arc::new(Reloader::new(home.clone(), env, pipeline.clone(), gate.clone(), config)));
+    reloader.as_ref().inspect(|_| pipeline.schedule());
     let watcher = reloader.clone().map(|reloader| actix::spawn(reloader.watch()));
+    let ((closing, closed), (stop, stop_requests)) = (watch::channel(None), mpsc::channel(1));
     let reload = reloader.map(|reloader| reloader as Arc<dyn Reload>);
-
-    let (closing, closed) = watch::channel(None);
-    let state = http::State { pipeline: pipeline.clone(), gate, reload, started_at: message::now(), closing: closed };
-    let serving = http::serve(listener, state, cores)?;
+    let state =
+        http::State { pipeline: pipeline.clone(), gate, reload, stop, started_at: message::now(), closing: closed };
+    let serving = http::serve(listener, tls, state, cores)?;
     let server = serving.handle();
     actix::spawn(serving);
-    Ok(Gateway { address, pipeline, server, closing, watcher, arbiters, _claim: claim })
+    Ok(Gateway { address, stop_requests, pipeline, server, closing, watcher, arbiters, _claim: claim })
 }
 
-fn token(home: &Home, config: &Config) -> anyhow::Result<Secret> {
-    config.gateway.auth.token.clone().map_or_else(|| home.token_or_generate(), Ok)
+fn main_secret(home: &Home, config: &Config) -> anyhow::Result<Secret> {
+    let auth = &config.gateway.auth;
+    auth.password.clone().or(auth.token.clone()).map_or_else(|| home.token_or_generate(), Ok)
 }
 
 fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
@@ -77,13 +98,36 @@ fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 impl Gateway {
-    /// Tells clients why, and stops. Unfinished turns and unsent replies carry on at the next start.
+    /// Lets the work under way finish, tells clients why, and stops. Unfinished turns and unsent replies carry on at the next start.
     pub async fn close(self, reason: &str, restart_expected: bool) {
         self.watcher.inspect(JoinHandle::abort);
+        let _ = timeout(self.pipeline.services().config.gateway.drain.0, self.pipeline.drain()).await;
         self.closing.send_replace(Some(Closing { reason: reason.into(), restart_expected }));
-        let _ = timeout(DRAIN_TIMEOUT, self.pipeline.close()).await;
-        let _ = timeout(DRAIN_TIMEOUT, self.pipeline.services().store.close()).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.pipeline.close()).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.pipeline.services().store.close()).await;
         self.server.stop(false).await;
         self.arbiters.iter().for_each(|arbiter| _ = arbiter.stop());
     }
+}
+
+/// Checks that a file in the repository is what the code makes of it. `UPDATE_GENERATED=1` rewrites it first.
+#[cfg(test)]
+pub fn assert_generated(path: &str, content: &str) {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        std::fs::write(&path, content).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(&path).unwrap() == content,
+        "{} is stale; run UPDATE_GENERATED=1 cargo test",
+        path.display()
+    );
+}
+
+#[test]
+fn the_schema_file_is_current() {
+    assert_generated(
+        "config/clawpost.schema.json",
+        &format!("{:#}\n", crate::config::schema::<channels::AdapterSettings>()),
+    );
 }

@@ -1,20 +1,22 @@
 //! Applies a changed configuration to the running gateway, as a whole or not at all.
 
 use std::{
-    os::unix::fs::MetadataExt,
+    fs::OpenOptions,
+    io::Write,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use tokio::time::sleep;
 
 use crate::{
     actors::Pipeline,
     channels::{self, Adapter},
-    config::{Config, Env, Home, ReloadPlan, Secret, Source},
+    config::{self, Config, Edit, Env, Home, ReloadPlan, Secret, Source, Written},
     http::{Gate, Reload, ReloadStatus},
 };
 
@@ -38,7 +40,7 @@ pub struct Reloader {
 struct Prepared {
     config: Config,
     adapters: Vec<Arc<dyn Adapter>>,
-    token: Secret,
+    secret: Option<Secret>,
 }
 
 /// What changes whenever one of the files does.
@@ -65,21 +67,39 @@ impl Reloader {
                 sleep(SETTLE).await;
                 if stamp(&files) == seen {
                     applied = seen;
-                    let _ = self.apply().await;
+                    let _ = self.apply(None).await;
                 }
             }
         }
     }
 
-    async fn prepare(&self) -> anyhow::Result<(Prepared, ReloadPlan)> {
-        let (home, env, file) = (self.home.clone(), self.env.clone(), self.first.file.clone());
+    async fn text(&self) -> anyhow::Result<String> {
+        let file = self.first.file.clone();
+        Ok(tokio::task::spawn_blocking(move || config::read_text(&file)).await??.unwrap_or_default())
+    }
+
+    /// Writes beside the file and renames, so that nobody ever reads half of it.
+    async fn save(&self, yaml: String) -> anyhow::Result<()> {
+        let file = config::real_path(&self.first.file);
+        let write = move || {
+            let draft = file.with_extension("saving");
+            let mut saving = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+            saving.write_all(yaml.as_bytes())?;
+            saving.sync_all()?;
+            std::fs::rename(draft, file)
+        };
+        tokio::task::spawn_blocking(write).await?.with_context(|| format!("cannot write {}", self.first.file.display()))
+    }
+
+    async fn prepare(&self, yaml: String) -> anyhow::Result<(Prepared, ReloadPlan)> {
+        let (home, env, first) = (self.home.clone(), self.env.clone(), self.first.clone());
         let prepare = move || {
-            let config = Source::read(&home, Some(&file), env)?.load()?;
-            anyhow::Ok(Prepared {
-                adapters: channels::build(&config.channels)?,
-                token: super::token(&home, &config)?,
-                config,
-            })
+            let config = Source::parse(&yaml, &first.file, &home, env)?.load()?;
+            // Under another mode the secret waits for the restart too.
+            let secret = (config.gateway.auth.mode == first.gateway.auth.mode)
+                .then(|| super::main_secret(&home, &config))
+                .transpose()?;
+            anyhow::Ok(Prepared { adapters: channels::build(&config.channels)?, secret, config })
         };
         let (prepared, running) =
             (tokio::task::spawn_blocking(prepare).await??, self.pipeline.services().config.clone());
@@ -92,18 +112,37 @@ impl Reloader {
 
 #[async_trait(?Send)]
 impl Reload for Reloader {
-    async fn plan(&self) -> anyhow::Result<ReloadPlan> {
-        Ok(self.prepare().await?.1)
+    async fn written(&self) -> anyhow::Result<Written> {
+        Ok(Written::parse(&self.text().await?)?)
     }
 
-    async fn apply(&self) -> anyhow::Result<ReloadPlan> {
+    async fn plan(&self, yaml: Option<String>) -> anyhow::Result<ReloadPlan> {
+        let yaml = match yaml {
+            Some(yaml) => yaml,
+            None => self.text().await?,
+        };
+        Ok(self.prepare(yaml).await?.1)
+    }
+
+    fn schema(&self) -> serde_json::Value {
+        config::schema::<channels::AdapterSettings>()
+    }
+
+    async fn apply(&self, edit: Option<Edit>) -> anyhow::Result<ReloadPlan> {
         let _alone = self.one_at_a_time.lock().await;
         let status = || self.status.lock().unwrap_or_else(PoisonError::into_inner);
-        let (Prepared { config, adapters, token }, plan) = self.prepare().await.inspect_err(|error| {
-            tracing::error!("the configuration stays as it was: {error:#}");
-            status().error = Some(format!("{error:#}"));
-        })?;
-        self.gate.replace(token, &config.gateway.allowed_origins);
+        let (Prepared { config, adapters, secret }, plan) = match edit {
+            Some(edit) => {
+                let yaml = edit.apply(&self.text().await?)?;
+                let prepared = self.prepare(yaml.clone()).await?;
+                self.save(yaml).await.map(|()| prepared)?
+            }
+            None => async { self.prepare(self.text().await?).await }.await.inspect_err(|error| {
+                tracing::error!("the configuration stays as it was: {error:#}");
+                status().error = Some(format!("{error:#}"));
+            })?,
+        };
+        self.gate.configure(secret.as_ref(), &config.gateway.allowed_origins);
         if !plan.changed.is_empty() {
             self.pipeline.reconfigure(Arc::new(config), adapters, &plan).await;
             tracing::info!(changed = plan.changed.join(", "), "the configuration was reloaded");

@@ -3,14 +3,26 @@
 use std::{
     collections::HashMap,
     net::IpAddr,
-    sync::{Mutex, PoisonError, RwLock},
+    sync::{Arc, Mutex, PoisonError, RwLock},
     time::{Duration, Instant},
 };
 
-use tokio::sync::watch;
+use actix_web::{
+    HttpRequest,
+    http::{StatusCode, header},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use tokio_util::sync::CancellationToken;
 
-use crate::config::{HttpUrl, Secret};
+use crate::{
+    config::{HttpUrl, Secret},
+    message::Role,
+    net,
+    store::{Scope, Token},
+};
 
+/// The name of whoever holds the gateway's own token or password.
+pub const MAIN_NAME: &str = "owner";
 const MAX_FAILED_LOGINS: u32 = 10;
 /// Higher, since behind a proxy one misconfigured sender shares its address with all the others.
 const MAX_FAILED_WEBHOOKS: u32 = 100;
@@ -19,7 +31,8 @@ const WINDOW: Duration = Duration::from_secs(60);
 const MAX_ADDRESSES: usize = 4096;
 
 pub struct Gate {
-    token: watch::Sender<Secret>,
+    /// By the digests of their secrets, which also makes looking one up reveal nothing by its timing.
+    principals: RwLock<HashMap<Vec<u8>, Arc<Principal>>>,
     origins: RwLock<Vec<HttpUrl>>,
     logins: Failures,
     pub webhooks: Failures,
@@ -56,50 +69,124 @@ impl Failures {
     }
 }
 
+/// Who a secret stands for.
+#[derive(Debug)]
+pub struct Principal {
+    pub name: String,
+    pub role: Role,
+    pub scopes: Vec<Scope>,
+    pub revoked: CancellationToken,
+}
+
+impl Principal {
+    pub fn has(&self, scope: Scope) -> bool {
+        self.scopes.iter().any(|held| [scope, Scope::Admin].contains(held))
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.name == MAIN_NAME
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Denial {
+    #[error("send the gateway's token as a bearer token")]
+    NoToken,
     #[error("the token is wrong")]
     WrongToken,
     #[error("too many failed attempts; try again in a minute")]
     TooManyFailures,
+    #[error("this origin is not in gateway.allowed_origins")]
+    Origin,
+    #[error("this token lacks the scope for that")]
+    Scope,
+}
+
+impl Denial {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::NoToken | Self::WrongToken => StatusCode::UNAUTHORIZED,
+            Self::TooManyFailures => StatusCode::TOO_MANY_REQUESTS,
+            Self::Origin | Self::Scope => StatusCode::FORBIDDEN,
+        }
+    }
+}
+
+pub fn digest(secret: &str) -> Vec<u8> {
+    ring::digest::digest(&ring::digest::SHA256, secret.as_bytes()).as_ref().into()
 }
 
 impl Gate {
-    pub fn new(token: Secret, origins: &[HttpUrl]) -> Self {
-        let (token, origins) = (watch::Sender::new(token), origins.to_vec().into());
-        Self {
-            token,
-            origins,
-            logins: Failures::up_to(MAX_FAILED_LOGINS),
-            webhooks: Failures::up_to(MAX_FAILED_WEBHOOKS),
-        }
+    pub fn new(main: &Secret, origins: &[HttpUrl]) -> Self {
+        let (logins, webhooks) = (Failures::up_to(MAX_FAILED_LOGINS), Failures::up_to(MAX_FAILED_WEBHOOKS));
+        let gate = Self { principals: RwLock::default(), origins: RwLock::default(), logins, webhooks };
+        gate.configure(Some(main), origins);
+        gate
     }
 
-    pub fn replace(&self, token: Secret, origins: &[HttpUrl]) {
+    pub fn configure(&self, main: Option<&Secret>, origins: &[HttpUrl]) {
         *self.origins.write().unwrap_or_else(PoisonError::into_inner) = origins.into();
-        self.token.send_if_modified(|old| !std::mem::replace(old, token).matches(old.expose()));
+        let token = |main: &Secret| Token {
+            name: MAIN_NAME.into(),
+            digest: digest(main.expose()),
+            role: Role::Owner,
+            scopes: vec![Scope::Admin],
+            created_at: 0,
+        };
+        main.map(token).inspect(|token| self.admit(token));
     }
 
-    /// Resolves when the token that is in force now no longer is.
-    pub fn revocation(&self) -> impl Future<Output = ()> + use<> {
-        let mut token = self.token.subscribe();
-        async move { token.changed().await.unwrap_or_default() }
+    /// Lets a token in, in place of any other of its name.
+    pub fn admit(&self, Token { name, digest, role, scopes, .. }: &Token) {
+        let mut principals = self.principals.write().unwrap_or_else(PoisonError::into_inner);
+        principals
+            .extract_if(|other, principal| principal.name == *name && other != digest)
+            .for_each(|(_, old)| old.revoked.cancel());
+        let principal = || {
+            Arc::new(Principal {
+                name: name.clone(),
+                role: *role,
+                scopes: scopes.clone(),
+                revoked: CancellationToken::new(),
+            })
+        };
+        principals.entry(digest.clone()).or_insert_with(principal);
     }
 
-    pub fn allows_origin(&self, origin: &[u8]) -> bool {
-        let origins = self.origins.read().unwrap_or_else(PoisonError::into_inner);
-        origins.iter().any(|allowed| allowed.origin().ascii_serialization().as_bytes() == origin)
+    pub fn dismiss(&self, name: &str) {
+        let mut principals = self.principals.write().unwrap_or_else(PoisonError::into_inner);
+        principals
+            .extract_if(|_, principal| principal.name == name && !principal.is_main())
+            .for_each(|(_, old)| old.revoked.cancel());
     }
 
-    pub fn check(&self, offered: &str, peer: Option<IpAddr>, now: Instant) -> Result<(), Denial> {
+    pub fn check(&self, offered: &str, peer: Option<IpAddr>, now: Instant) -> Result<Arc<Principal>, Denial> {
         if self.logins.is_shut_out(peer, now) {
             return Err(Denial::TooManyFailures);
         }
-        if !self.token.borrow().matches(offered) {
-            self.logins.add(peer, now);
-            return Err(Denial::WrongToken);
+        let principal = self.principals.read().unwrap_or_else(PoisonError::into_inner).get(&digest(offered)).cloned();
+        principal.ok_or(Denial::WrongToken).inspect_err(|_| self.logins.add(peer, now))
+    }
+
+    /// Takes a bearer token, or the password of Basic authentication.
+    pub fn identify(&self, request: &HttpRequest) -> Result<Arc<Principal>, Denial> {
+        let is_allowed = |origin: &header::HeaderValue| {
+            let origins = self.origins.read().unwrap_or_else(PoisonError::into_inner);
+            origins.iter().any(|allowed| allowed.origin().ascii_serialization().as_bytes() == origin.as_bytes())
+        };
+        if !request.headers().get(header::ORIGIN).is_none_or(is_allowed) {
+            return Err(Denial::Origin);
         }
-        Ok(())
+        let header = request.headers().get(header::AUTHORIZATION).ok_or(Denial::NoToken)?.to_str().unwrap_or_default();
+        let basic = header
+            .strip_prefix("Basic ")
+            .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+        let offered = net::bearer(header).or_else(|| Some(basic.as_ref()?.split_once(':')?.1));
+        self.check(offered.unwrap_or_default(), request.peer_addr().map(|peer| peer.ip()), Instant::now())
+    }
+
+    pub fn authorize(&self, request: &HttpRequest, scope: Scope) -> Result<Arc<Principal>, Denial> {
+        Some(self.identify(request)?).filter(|principal| principal.has(scope)).ok_or(Denial::Scope)
     }
 }
 
@@ -109,11 +196,11 @@ mod tests {
 
     #[test]
     fn ten_wrong_tokens_shut_one_address_out_for_a_minute() {
-        let (gate, start) = (Gate::new(Secret::new("right").unwrap(), &[]), Instant::now());
+        let (gate, start) = (Gate::new(&Secret::new("right").unwrap(), &[]), Instant::now());
         let [guesser, other] = [[127, 0, 0, 1], [127, 0, 0, 2]].map(|address| Some(IpAddr::from(address)));
-        (0..10).for_each(|_| assert_eq!(gate.check("wrong", guesser, start), Err(Denial::WrongToken)));
-        assert_eq!(gate.check("right", guesser, start + WINDOW / 2), Err(Denial::TooManyFailures));
-        assert_eq!(gate.check("right", other, start + WINDOW / 2), Ok(()));
-        assert_eq!(gate.check("right", guesser, start + WINDOW), Ok(()));
+        (0..10).for_each(|_| assert_eq!(gate.check("wrong", guesser, start).map(drop), Err(Denial::WrongToken)));
+        assert_eq!(gate.check("right", guesser, start + WINDOW / 2).map(drop), Err(Denial::TooManyFailures));
+        assert_eq!(gate.check("right", other, start + WINDOW / 2).map(drop), Ok(()));
+        assert_eq!(gate.check("right", guesser, start + WINDOW).map(drop), Ok(()));
     }
 }

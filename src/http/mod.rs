@@ -1,7 +1,9 @@
 //! The routes on the gateway's one port. They translate and call the actors; they decide nothing.
 
 mod gate;
+pub mod logs;
 mod methods;
+mod metrics;
 mod openai;
 pub mod rpc;
 mod socket;
@@ -22,13 +24,16 @@ use actix_web::{
 pub use gate::Gate;
 use serde::Serialize;
 use serde_json::json;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::{mpsc, watch},
+    time::timeout,
+};
 use tracing_actix_web::TracingLogger;
 
 use crate::{
     actors::{Pipeline, Take},
     channels::{Rejection, WebhookRequest},
-    config::ReloadPlan,
+    config::{Edit, ReloadPlan, Written},
     message::Millis,
 };
 
@@ -42,6 +47,8 @@ pub struct State {
     pub pipeline: Pipeline,
     pub gate: Arc<Gate>,
     pub reload: Option<Arc<dyn Reload>>,
+    /// Asks whoever holds the gateway to close it.
+    pub stop: mpsc::Sender<Closing>,
     pub started_at: Millis,
     pub closing: watch::Receiver<Option<Closing>>,
 }
@@ -49,8 +56,12 @@ pub struct State {
 /// Reads the configuration again.
 #[async_trait::async_trait(?Send)]
 pub trait Reload: Send + Sync {
-    async fn plan(&self) -> anyhow::Result<ReloadPlan>;
-    async fn apply(&self) -> anyhow::Result<ReloadPlan>;
+    async fn written(&self) -> anyhow::Result<Written>;
+    /// `yaml` stands in for the file.
+    async fn plan(&self, yaml: Option<String>) -> anyhow::Result<ReloadPlan>;
+    /// An edit is saved only if the configuration is sound with it.
+    async fn apply(&self, edit: Option<Edit>) -> anyhow::Result<ReloadPlan>;
+    fn schema(&self) -> serde_json::Value;
     fn status(&self) -> ReloadStatus;
 }
 
@@ -70,7 +81,12 @@ pub struct Closing {
     pub restart_expected: bool,
 }
 
-pub fn serve(listener: TcpListener, state: State, cores: usize) -> std::io::Result<Server> {
+pub fn serve(
+    listener: TcpListener,
+    tls: Option<rustls::ServerConfig>,
+    state: State,
+    cores: usize,
+) -> std::io::Result<Server> {
     let state = web::Data::new(state);
     let app = move || {
         App::new()
@@ -78,6 +94,7 @@ pub fn serve(listener: TcpListener, state: State, cores: usize) -> std::io::Resu
             .wrap(TracingLogger::<trace::RequestSpan>::new())
             .service(web::resource("/health").get(health))
             .configure(openai::routes)
+            .service(web::resource("/metrics").get(metrics::show))
             .service(web::resource("/ws").get(socket::open))
             .service(web::resource("/api/channels/{name}/webhook").post(webhook))
             .default_service(web::to(|| async { refusal(StatusCode::NOT_FOUND, "there is no such route") }))
@@ -89,7 +106,10 @@ pub fn serve(listener: TcpListener, state: State, cores: usize) -> std::io::Resu
         .h1_allow_half_closed(false)
         .disable_signals()
         .shutdown_timeout(2);
-    Ok(server.listen(listener)?.run())
+    Ok(match tls {
+        Some(tls) => server.listen_rustls_0_23(listener, tls)?.run(),
+        None => server.listen(listener)?.run(),
+    })
 }
 
 fn refusal(status: StatusCode, why: impl ToString) -> HttpResponse {

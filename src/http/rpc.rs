@@ -25,6 +25,7 @@ pub enum Code {
     NotFound = -32002,
     Unavailable = -32003,
     BadConfig = -32004,
+    Forbidden = -32005,
 }
 
 impl Code {

@@ -1,7 +1,7 @@
 //! One WebSocket connection to `/ws`. Nothing else knows of `actix-web-actors`.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -9,28 +9,18 @@ use std::{
 
 use actix::prelude::*;
 use actix_http::ws::Item;
-use actix_web::{
-    HttpRequest, HttpResponse,
-    http::{StatusCode, header},
-    web,
-};
+use actix_web::{HttpRequest, HttpResponse, web};
 use actix_web_actors::ws::{self, CloseCode, WebsocketContext};
-use futures_util::{
-    FutureExt,
-    future::{LocalBoxFuture, join_all},
-    stream,
-};
+use futures_util::{FutureExt, future::join_all, stream::BoxStream};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 
 use super::{
     MAX_BODY_BYTES, State,
-    gate::Denial,
+    gate::{Denial, Principal},
     methods::{self, Caller},
     refusal,
     rpc::{self, Call, Code, Frame, Request, RpcError},
 };
-use crate::{channels::terminal::ChatEvent, net};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -42,28 +32,19 @@ pub async fn open(
     body: web::Payload,
     state: web::Data<State>,
 ) -> actix_web::Result<HttpResponse> {
-    if request.headers().get(header::ORIGIN).is_some_and(|origin| !state.gate.allows_origin(origin.as_bytes())) {
-        return Ok(refusal(StatusCode::FORBIDDEN, "this origin is not in gateway.allowed_origins"));
-    }
-    // Taken before the token is checked, so that no change can fall between the two.
-    let revocation = Some(state.gate.revocation().boxed_local());
-    let peer = request.peer_addr().map(|address| address.ip());
-    let offered = request.headers().get(header::AUTHORIZATION).map(|header| header.to_str().ok().and_then(net::bearer));
-    let is_authenticated = match offered.map(|token| state.gate.check(token.unwrap_or_default(), peer, Instant::now()))
-    {
-        Some(Err(denial @ Denial::WrongToken)) => return Ok(refusal(StatusCode::UNAUTHORIZED, denial)),
-        Some(Err(denial @ Denial::TooManyFailures)) => return Ok(refusal(StatusCode::TOO_MANY_REQUESTS, denial)),
-        checked => checked.is_some(),
+    let principal = match state.gate.identify(&request) {
+        Err(denial) if denial != Denial::NoToken => return Ok(refusal(denial.status(), denial)),
+        principal => principal.ok(),
     };
+    let peer = request.peer_addr().map(|address| address.ip());
     let socket = Socket {
         state: state.into_inner(),
         peer,
-        is_authenticated,
-        revocation,
+        principal,
         last_heard: Instant::now(),
         fragments: Vec::new(),
         calls_under_way: 0,
-        subscriptions: HashSet::new(),
+        subscriptions: HashMap::new(),
     };
     ws::WsResponseBuilder::new(socket, &request, body).frame_size(MAX_BODY_BYTES).start()
 }
@@ -71,20 +52,17 @@ pub async fn open(
 struct Socket {
     state: Arc<State>,
     peer: Option<IpAddr>,
-    is_authenticated: bool,
-    revocation: Option<LocalBoxFuture<'static, ()>>,
+    principal: Option<Arc<Principal>>,
     last_heard: Instant,
     fragments: Vec<u8>,
     calls_under_way: usize,
-    subscriptions: HashSet<String>,
+    subscriptions: HashMap<String, SpawnHandle>,
 }
 
+/// Starts sending a stream of notifications under a name or, given none, stops.
 #[derive(Message)]
-#[rtype(result = "Result<(), RpcError>")]
-pub struct Subscribe {
-    pub chat_id: String,
-    pub events: mpsc::Receiver<ChatEvent>,
-}
+#[rtype(result = "Result<bool, RpcError>")]
+pub struct Follow(pub String, pub Option<BoxStream<'static, Value>>);
 
 type Ctx = WebsocketContext<Socket>;
 
@@ -123,30 +101,53 @@ impl Socket {
             Some(answers) => reply(answers, self, ctx),
             None => _ = ctx.spawn(answers.into_actor(self).map(reply)),
         }
-        if has_failed || !self.is_authenticated {
+        if self.principal.is_none() {
             hang_up(ctx, CloseCode::Policy, "not authenticated");
         }
     }
 
     /// Lets a call through, or deals with it here if it is `connect`.
     fn begin(&mut self, call: Call, has_failed: &mut bool, ctx: &mut Ctx) -> Result<Option<(Caller, Call)>, RpcError> {
-        if call.method == "connect" && !*has_failed {
-            let token = call.params.get("token").or(call.params.get(0)).and_then(Value::as_str).unwrap_or_default();
-            let checked = self.state.gate.check(token, self.peer, Instant::now());
-            (self.is_authenticated, *has_failed) = (checked.is_ok(), checked.is_err());
-            return checked.map(|()| None).map_err(|denial| Code::Unauthenticated.because(denial));
+        if call.method == "connect" && !*has_failed && self.principal.is_none() {
+            let secret =
+                [&call.params["token"], &call.params["password"], &call.params[0]].into_iter().find_map(Value::as_str);
+            let checked = self.state.gate.check(secret.unwrap_or_default(), self.peer, Instant::now());
+            *has_failed = checked.is_err();
+            self.principal = Some(checked.map_err(|denial| Code::Unauthenticated.because(denial))?);
+            self.watch_token(ctx);
         }
-        if !self.is_authenticated {
-            return Err(
-                Code::Unauthenticated.because("call `connect` with the token first, or send it as a bearer header")
-            );
+        let principal = self.principal.clone().filter(|principal| !principal.revoked.is_cancelled());
+        let principal = principal.ok_or_else(|| {
+            Code::Unauthenticated.because("call `connect` with the token first, or send it as a bearer header")
+        })?;
+        if call.method == "connect" {
+            return Ok(None);
         }
         if self.calls_under_way > MAX_CALLS_UNDER_WAY {
             return Err(
                 Code::Unavailable.because(format!("a connection may have {MAX_CALLS_UNDER_WAY} calls under way"))
             );
         }
-        Ok(Some((Caller { state: self.state.clone(), socket: ctx.address().recipient() }, call)))
+        Ok(Some((
+            Caller {
+                state: self.state.clone(),
+                services: self.state.pipeline.services(),
+                principal,
+                socket: ctx.address().recipient(),
+            },
+            call,
+        )))
+    }
+
+    fn watch_token(&mut self, ctx: &mut Ctx) {
+        if let Some(principal) = &self.principal {
+            let revoked = principal.revoked.clone().cancelled_owned();
+            ctx.spawn(
+                revoked
+                    .into_actor(self)
+                    .map(|(), _, ctx| hang_up(ctx, CloseCode::Policy, "the token is no longer valid")),
+            );
+        }
     }
 
     fn assemble(&mut self, item: Item, ctx: &mut Ctx) {
@@ -166,7 +167,7 @@ impl Actor for Socket {
 
     fn started(&mut self, ctx: &mut Ctx) {
         ctx.run_later(CONNECT_WITHIN, |this, ctx| {
-            if !this.is_authenticated {
+            if this.principal.is_none() {
                 hang_up(ctx, CloseCode::Policy, "not authenticated");
             }
         });
@@ -177,15 +178,11 @@ impl Actor for Socket {
                 ctx.ping(b"")
             }
         });
-        if let Some(revocation) = self.revocation.take() {
-            ctx.spawn(
-                revocation.into_actor(self).map(|(), _, ctx| hang_up(ctx, CloseCode::Policy, "the token has changed")),
-            );
-        }
+        self.watch_token(ctx);
         let mut closing = self.state.closing.clone();
         let closing = async move { closing.wait_for(Option::is_some).await.ok()?.clone() };
         ctx.spawn(closing.into_actor(self).map(|closing, this, ctx| {
-            if this.is_authenticated {
+            if this.principal.is_some() {
                 ctx.text(rpc::notification(json!({"method": "gateway.closing", "params": closing})));
             }
             hang_up(ctx, CloseCode::Away, "the gateway is stopping");
@@ -210,25 +207,27 @@ impl StreamHandler<Result<ws::Message, ws::ProtocolError>> for Socket {
     }
 }
 
-impl Handler<Subscribe> for Socket {
-    type Result = Result<(), RpcError>;
+impl Handler<Follow> for Socket {
+    type Result = Result<bool, RpcError>;
 
-    fn handle(&mut self, Subscribe { chat_id, mut events }: Subscribe, ctx: &mut Ctx) -> Self::Result {
-        if self.subscriptions.contains(&chat_id) {
-            return Ok(());
+    fn handle(&mut self, Follow(name, events): Follow, ctx: &mut Ctx) -> Self::Result {
+        match events {
+            None => return Ok(self.subscriptions.remove(&name).map(|stream| ctx.cancel_future(stream)).is_some()),
+            Some(_) if self.subscriptions.contains_key(&name) => {}
+            Some(_) if self.subscriptions.len() >= MAX_SUBSCRIPTIONS => {
+                return Err(
+                    Code::Unavailable.because(format!("a connection may have {MAX_SUBSCRIPTIONS} subscriptions"))
+                );
+            }
+            Some(events) => _ = self.subscriptions.insert(name, ctx.add_stream(events)),
         }
-        if self.subscriptions.len() >= MAX_SUBSCRIPTIONS {
-            return Err(Code::Unavailable.because(format!("a connection may follow {MAX_SUBSCRIPTIONS} chats")));
-        }
-        self.subscriptions.insert(chat_id);
-        ctx.add_stream(stream::poll_fn(move |cx| events.poll_recv(cx)));
-        Ok(())
+        Ok(true)
     }
 }
 
 /// A client that stops reading freezes this actor, so it is the sender that notices, and ends the stream.
-impl StreamHandler<ChatEvent> for Socket {
-    fn handle(&mut self, event: ChatEvent, ctx: &mut Ctx) {
+impl StreamHandler<Value> for Socket {
+    fn handle(&mut self, event: Value, ctx: &mut Ctx) {
         ctx.text(rpc::notification(event));
     }
 

@@ -10,7 +10,7 @@ use super::slice;
 use super::syntax::{Syntax, defines_links};
 
 /// The finest boundary at which a reply may be cut.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Break {
     Paragraph,

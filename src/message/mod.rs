@@ -51,7 +51,7 @@ impl Message {
 
     /// The message that this one acts for: itself, unless it starts a background task.
     pub fn origin(&self) -> &Self {
-        if let Some(Task::For(origin)) = &self.task { origin } else { self }
+        if let Some(Task::For(origin) | Task::Job { origin, .. }) = &self.task { origin } else { self }
     }
 
     pub fn destination(&self) -> Destination {
@@ -74,11 +74,16 @@ pub const API: &str = "api";
 pub enum Task {
     /// Starts a task for the sender of this message, in their chat.
     For(Box<Message>),
+    /// Starts a run of a scheduled job, whose answer goes straight to the chat.
+    Job {
+        origin: Box<Message>,
+        is_chore: bool,
+    },
     Report,
     Stop,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     #[default]
@@ -185,7 +190,7 @@ impl fmt::Display for SessionKey {
 }
 
 /// How far a sender is trusted, least first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Guest,
@@ -194,7 +199,7 @@ pub enum Role {
 }
 
 /// Every message ends in exactly one of these.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Answered,

@@ -2,7 +2,7 @@
 
 mod backoff;
 pub mod guard;
-mod tls;
+pub mod tls;
 
 use std::{
     cell::RefCell,
@@ -68,7 +68,7 @@ pub fn private_client(url: &Url, proxy: Option<&Url>) -> Client {
 /// Speaks HTTP/1.1 alone, so that a request that timed out takes its dead connection with it.
 fn builder() -> ClientBuilder {
     Client::builder()
-        .tls_backend_preconfigured(tls::config())
+        .tls_backend_preconfigured(tls::client(None))
         .user_agent(concat!("clawpost/", env!("CARGO_PKG_VERSION")))
         // A redirect would carry credentials and people's words to an address that nobody has checked.
         .redirect(reqwest::redirect::Policy::none())

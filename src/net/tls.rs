@@ -2,13 +2,16 @@
 //!
 //! Left to reqwest, every client would read and keep its own copy, and do so during start-up.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+    ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{CryptoProvider, ring},
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
 
@@ -16,21 +19,26 @@ use rustls_platform_verifier::Verifier;
 static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
 static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(CRYPTO.clone()));
 
-pub fn config() -> ClientConfig {
+/// Also returns the server's own certificate, as DER.
+pub fn server(certificate: &Path, key: &Path) -> anyhow::Result<(ServerConfig, Vec<u8>)> {
+    let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)?.collect::<Result<_, _>>()?;
+    let own = chain.first().ok_or(Error::NoCertificatesPresented)?.to_vec();
+    let builder = ServerConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions()?;
+    Ok((builder.with_no_client_auth().with_single_cert(chain, PrivateKeyDer::from_pem_file(key)?)?, own))
+}
+
+/// With a `pinned` certificate, that one alone is trusted.
+pub fn client(pinned: Option<CertificateDer<'static>>) -> ClientConfig {
     ClientConfig::builder_with_provider(CRYPTO.clone())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default protocol versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(SystemVerifier))
+        .with_custom_certificate_verifier(Arc::new(SystemVerifier(pinned)))
         .with_no_client_auth()
 }
 
 #[derive(Debug)]
-struct SystemVerifier;
-
-fn system() -> Result<&'static Verifier, Error> {
-    SYSTEM.as_ref().map_err(Clone::clone)
-}
+struct SystemVerifier(Option<CertificateDer<'static>>);
 
 impl ServerCertVerifier for SystemVerifier {
     fn verify_server_cert(
@@ -41,7 +49,13 @@ impl ServerCertVerifier for SystemVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        system()?.verify_server_cert(certificate, intermediates, name, ocsp, now)
+        match &self.0 {
+            Some(pinned) if pinned == certificate => Ok(ServerCertVerified::assertion()),
+            Some(_) => Err(rustls::CertificateError::UnknownIssuer.into()),
+            None => {
+                SYSTEM.as_ref().map_err(Clone::clone)?.verify_server_cert(certificate, intermediates, name, ocsp, now)
+            }
+        }
     }
 
     fn verify_tls12_signature(
@@ -50,7 +64,12 @@ impl ServerCertVerifier for SystemVerifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        system()?.verify_tls12_signature(message, certificate, signature)
+        rustls::crypto::verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &CRYPTO.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -59,7 +78,12 @@ impl ServerCertVerifier for SystemVerifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        system()?.verify_tls13_signature(message, certificate, signature)
+        rustls::crypto::verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &CRYPTO.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -12,6 +12,7 @@ const MAX_CHAIN: u32 = 10_000;
 
 pub struct KeptResponse {
     pub id: String,
+    pub credential: String,
     pub previous: Option<String>,
     pub lines: Vec<Line>,
 }
@@ -21,31 +22,49 @@ impl Store {
     pub fn record_api_call(&self, call: Arc<Message>, outcome: Outcome, detail: Option<String>) {
         self.tag_along(move |tx| {
             let sql = "INSERT INTO messages
-                           (channel, account, chat_id, id, session, sender, role, received_at, outcome, detail, settled_at)
-                       VALUES (?, '', ?, ?, ?, ?, 'owner', ?, ?, ?, ?)";
+                           (channel, account, chat_id, id, session, sender, received_at, outcome, detail, settled_at)
+                       VALUES (?, '', ?, ?, ?, ?, ?, ?, ?, ?)";
             let (sender, session) = (&call.sender, SessionKey::of(&call.destination()));
-            tx.execute(sql, params![sender.channel, call.chat_id, call.id, session, sender.id, call.timestamp, outcome, detail, tx.now]).map(drop)
+            tx.execute(
+                sql,
+                params![
+                    sender.channel,
+                    call.chat_id,
+                    call.id,
+                    session,
+                    sender.id,
+                    call.timestamp,
+                    outcome,
+                    detail,
+                    tx.now
+                ],
+            )
+            .map(drop)
         });
     }
 
-    pub fn keep_response(&self, KeptResponse { id, previous, lines }: KeptResponse) -> Pending<()> {
+    pub fn keep_response(&self, KeptResponse { id, credential, previous, lines }: KeptResponse) -> Pending<()> {
         self.attempt(move |tx| {
-            tx.execute("INSERT INTO responses VALUES (?, ?, ?, ?)", params![id, previous, tx.now, Json(&lines)])
-                .map(drop)
+            tx.execute(
+                "INSERT INTO responses VALUES (?, ?, ?, ?, ?)",
+                params![id, credential, previous, tx.now, Json(&lines)],
+            )
+            .map(drop)
         })
     }
 
     /// The conversation up to and including a response, as far back as it has been kept.
-    pub fn conversation_of(&self, response: String) -> Pending<Option<Vec<Line>>> {
+    pub fn conversation_of(&self, response: String, credential: String) -> Pending<Option<Vec<Line>>> {
         self.read(move |tx| {
             let sql = "WITH RECURSIVE chain (previous, lines, depth) AS (
-                           SELECT previous, lines, 0 FROM responses WHERE id = ?1
+                           SELECT previous, lines, 0 FROM responses WHERE id = ?1 AND credential = ?3
                            UNION ALL
                            SELECT earlier.previous, earlier.lines, depth + 1
                            FROM responses earlier JOIN chain ON earlier.id = chain.previous WHERE depth < ?2)
                        SELECT lines FROM chain ORDER BY depth DESC";
-            let links =
-                tx.all(sql, params![response, MAX_CHAIN], |row| row.get(0).map(|Json::<Vec<Line>>(lines)| lines))?;
+            let links = tx.all(sql, params![response, MAX_CHAIN, credential], |row| {
+                row.get(0).map(|Json::<Vec<Line>>(lines)| lines)
+            })?;
             Ok((!links.is_empty()).then(|| links.into_iter().flatten().collect()))
         })
     }

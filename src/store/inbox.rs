@@ -64,6 +64,7 @@ pub struct Cursor {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    pub seq: Seq,
     pub session: String,
     pub role: Option<Role>,
     pub message: Option<Message>,
@@ -105,7 +106,8 @@ impl Store {
 
     pub fn find_message(&self, channel: String, chat_id: String, id: String) -> Pending<Option<Record>> {
         self.attempt(move |tx| {
-            let sql = "SELECT m.session, m.role, m.body, m.received_at, m.outcome, m.detail, first.id, m.settled_at
+            let sql =
+                "SELECT m.session, m.role, m.body, m.received_at, m.outcome, m.detail, first.id, m.settled_at, m.seq
                        FROM messages m LEFT JOIN messages first ON first.seq = m.turn AND m.outcome = 'merged'
                        WHERE m.channel = ? AND m.chat_id = ? AND m.id = ? ORDER BY m.seq DESC";
             tx.first(sql, [&channel, &chat_id, &id], |row| {
@@ -118,6 +120,7 @@ impl Store {
                     detail: row.get(5)?,
                     merged_into: row.get(6)?,
                     settled_at: row.get(7)?,
+                    seq: row.get(8)?,
                 })
             })
         })

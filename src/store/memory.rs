@@ -13,7 +13,8 @@ const MAX_MATCHES: usize = 250;
 /// The constant of reciprocal rank fusion, which merges the ranking by words with that by meaning.
 const FUSION: f64 = 20.0;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Memory {
     pub id: i64,
     pub is_note: bool,
@@ -35,9 +36,9 @@ impl Store {
         })
     }
 
-    /// Says whether the person had such a memory.
-    pub fn forget(&self, person: String, id: i64) -> Pending<bool> {
-        self.attempt(move |tx| Ok(erase(tx, &person, Some(id))? > 0))
+    /// Erases one of a person's memories, or all of them, and says how many that was.
+    pub fn forget(&self, person: String, id: Option<i64>) -> Pending<usize> {
+        self.attempt(move |tx| erase(tx, &person, id))
     }
 
     /// A person's newest notes, or sayings, with ids below `before`.

@@ -7,17 +7,20 @@
 mod api;
 mod approvals;
 mod inbox;
+mod jobs;
 mod meaning;
 mod memory;
 mod outbox;
 mod pairing;
 mod prune;
+mod reports;
 mod sessions;
 mod sql;
 mod tasks;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod transcript;
 mod usage;
 mod writer;
@@ -32,12 +35,14 @@ use anyhow::{Context as _, bail};
 pub use api::KeptResponse;
 pub use approvals::{Approval, Decision, Petition, Ruling};
 pub use inbox::{Accepted, Admission, Batch, Inbound};
+pub use jobs::{Firing, Job};
 pub use memory::Memory;
 pub use outbox::{Entry, EntryState, Outgoing, Progress, Purpose};
 pub use pairing::{Paired, Pairings};
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 pub use sessions::{Memo, Overrides, SessionState, Settled, Settlement};
+pub use tokens::{Scope, Token};
 pub use transcript::{Context, Detail, Image, Line, Speaker, ToolCall};
 pub use usage::{Grouping, Spend, Spent, Usage};
 pub use writer::{Pending, StoreError};
@@ -55,6 +60,7 @@ pub enum Event {
     Queued(Box<Entry>),
     ApprovalRequested(Approval),
     ApprovalDecided,
+    JobsChanged,
     /// A turn was cancelled: no more of its output may be sent.
     Withdrawn {
         to: Destination,
@@ -76,6 +82,7 @@ pub type Listener = Box<dyn Fn(Event) + Send + Sync>;
 pub struct Store(Arc<Threads>);
 
 struct Threads {
+    path: std::path::PathBuf,
     writer: writer::Writer,
     /// For searches and reports, which must not hold up commits.
     reader: writer::Writer,
@@ -88,7 +95,12 @@ impl Store {
             let writer = writer::Writer::start(connect(path)?)?;
             let reader =
                 Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-            anyhow::Ok(Threads { writer, reader: writer::Writer::start(reader)?, signs: Mutex::default() })
+            anyhow::Ok(Threads {
+                path: path.into(),
+                writer,
+                reader: writer::Writer::start(reader)?,
+                signs: Mutex::default(),
+            })
         };
         Ok(Self(Arc::new(open().with_context(|| format!("cannot open the database {}", path.display()))?)))
     }

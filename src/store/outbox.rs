@@ -108,6 +108,24 @@ impl Store {
         self.insist(move |tx| enqueue(tx, &to, &outgoing).map(drop))
     }
 
+    /// Like `enqueue`, for a caller who would rather hear that the disk is full. Returns the entry's id.
+    pub fn post(&self, to: Destination, outgoing: Outgoing) -> Pending<i64> {
+        self.attempt(move |tx| Ok(enqueue(tx, &to, &outgoing)?.0))
+    }
+
+    pub fn entry(&self, id: i64) -> Pending<Option<Entry>> {
+        self.read(move |tx| tx.first(select_entries!("WHERE id = ?"), [id], entry))
+    }
+
+    pub fn purge_entries(&self, channel: String) -> Pending<usize> {
+        self.attempt(move |tx| {
+            tx.execute(
+                "DELETE FROM outbox WHERE channel = ? AND state != 'delivered' AND state != 'pending'",
+                [&channel],
+            )
+        })
+    }
+
     /// Queues part of a running turn's reply, and notes that the turn can no longer start over unnoticed.
     pub fn enqueue_block(&self, to: Destination, block: Outgoing) -> Pending<()> {
         self.insist(move |tx| {
@@ -152,8 +170,8 @@ impl Store {
                 "DELETE FROM drafts WHERE turn = (SELECT turn FROM outbox WHERE id = ? AND purpose = 'reply')",
                 [id],
             )?;
-            let sql = "UPDATE outbox SET progress = ?, state = ?, error = ? WHERE id = ? AND state = 'pending'";
-            tx.execute(sql, params![Json(&progress), state, error, id]).map(drop)
+            let sql = "UPDATE outbox SET progress = ?, state = ?, error = ?, updated_at = ? WHERE id = ? AND state = 'pending'";
+            tx.execute(sql, params![Json(&progress), state, error, tx.now, id]).map(drop)
         })
     }
 
@@ -191,15 +209,15 @@ fn take_abandoned(tx: &Tx<'_>, id: i64) -> Result<Option<Entry>> {
     Ok(found)
 }
 
-/// Returns the entry's key.
-pub(super) fn enqueue(tx: &mut Tx<'_>, to: &Destination, outgoing: &Outgoing) -> Result<String> {
+/// Returns the entry's id and key.
+pub(super) fn enqueue(tx: &mut Tx<'_>, to: &Destination, outgoing: &Outgoing) -> Result<(i64, String)> {
     let key = format!("msg_{:x}{:016x}", tx.now, fastrand::u64(..));
     let (to, outgoing, state) = (to.clone(), outgoing.clone(), EntryState::Pending);
-    insert(
+    let id = insert(
         tx,
         Entry { id: 0, key: key.clone(), to, outgoing, progress: None, state, error: None, created_at: tx.now },
     )?;
-    Ok(key)
+    Ok((id, key))
 }
 
 fn insert(tx: &mut Tx<'_>, entry: Entry) -> Result<i64> {

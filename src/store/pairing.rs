@@ -67,6 +67,15 @@ impl Store {
         })
     }
 
+    pub fn reject_pairing(&self, code: String) -> Pending<bool> {
+        self.attempt(move |tx| Ok(tx.execute("DELETE FROM pairing_requests WHERE code = ?", [&code])? > 0))
+    }
+
+    pub fn set_paired_role(&self, channel: String, sender: String, role: Role) -> Pending<bool> {
+        let sql = "UPDATE pairings SET role = ? WHERE channel = ? AND sender = ?";
+        self.attempt(move |tx| Ok(tx.execute(sql, params![role, channel, sender])? > 0))
+    }
+
     /// Says whether the person had paired.
     pub fn revoke_pairing(&self, channel: String, sender: String) -> Pending<bool> {
         self.attempt(move |tx| {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     config::{Mode, Policy, Thinking},
-    message::{Destination, Outcome, Sender, Seq, SessionKey},
+    message::{Destination, Millis, Outcome, Sender, Seq, SessionKey},
 };
 
 /// What a session's commands have changed from the configuration.
@@ -54,6 +54,7 @@ pub struct Settled {
     pub outcome: Outcome,
     pub detail: Option<String>,
     pub turn: Option<Seq>,
+    pub started_at: Option<Millis>,
 }
 
 /// Changes to one session that reach the disk together or not at all.
@@ -71,8 +72,10 @@ pub struct Settlement {
     pub transcript: Vec<Line>,
     /// A person, and words of theirs for their memory.
     pub said: Option<(String, String)>,
-    /// Erases a person's memory and tasks, the content of their messages, and this chat's transcript and replies.
+    /// Erases a person's memory and tasks, the content of their messages, and this chat's replies.
     pub erased: Option<Sender>,
+    /// Erases the transcript.
+    pub wiped: bool,
     pub overrides: Option<Overrides>,
     pub memo: Option<Memo>,
     pub outgoing: Option<Outgoing>,
@@ -115,7 +118,13 @@ impl Store {
             let (turn, reply_to) = (Some(message.seq), vec![message.message.id.clone()]);
             let settlement = Settlement {
                 outgoing: Some(Outgoing { text: notice.into(), purpose: Purpose::Reply, turn, reply_to }),
-                outcomes: vec![Settled { message, outcome: Outcome::Failed, detail: Some(detail.into()), turn }],
+                outcomes: vec![Settled {
+                    message,
+                    outcome: Outcome::Failed,
+                    detail: Some(detail.into()),
+                    turn,
+                    started_at: None,
+                }],
                 ..Settlement::default()
             };
             settle(tx, &key, &to, &settlement)
@@ -140,6 +149,9 @@ fn open_messages(tx: &Tx<'_>, key: &SessionKey) -> Result<Vec<Accepted>> {
 
 fn settle(tx: &mut Tx<'_>, key: &SessionKey, to: &Arc<Destination>, settlement: &Settlement) -> Result<()> {
     update_session(tx, key, to, settlement)?;
+    if settlement.wiped {
+        tx.execute("DELETE FROM transcript WHERE session = ?", [key])?;
+    }
     if let Some(turn) = settlement.hidden {
         tx.execute("UPDATE transcript SET is_hidden = 1 WHERE session = ? AND turn = ?", params![key, turn])?;
     }
@@ -150,21 +162,22 @@ fn settle(tx: &mut Tx<'_>, key: &SessionKey, to: &Arc<Destination>, settlement: 
     }
     settlement.said.iter().try_for_each(|(person, text)| memory::insert(tx, person, false, text).map(drop))?;
     settlement.withdrawn.iter().try_for_each(|turn| outbox::withdraw(tx, to, *turn))?;
-    let reply = settlement.outgoing.as_ref().map(|outgoing| outbox::enqueue(tx, to, outgoing)).transpose()?;
+    let (entry, reply) =
+        settlement.outgoing.as_ref().map(|outgoing| outbox::enqueue(tx, to, outgoing)).transpose()?.unzip();
     // An empty reply only takes down a draft, so nobody should wait for it.
     let reply = reply.filter(|_| settlement.outgoing.as_ref().is_some_and(|outgoing| !outgoing.text.is_empty()));
-    for Settled { message, outcome, detail, turn } in &settlement.outcomes {
+    for Settled { message, outcome, detail, turn, started_at } in &settlement.outcomes {
         // What people say among themselves is not kept.
         let keep = *outcome != Outcome::Silent || message.message.is_addressed();
         tx.execute(
-            "UPDATE messages SET outcome = ?, detail = ?, turn = ?, settled_at = ?, body = iif(?, body, NULL)
+            "UPDATE messages SET outcome = ?, detail = ?, turn = ?, started_at = ?, reply = ?, settled_at = ?, body = iif(?, body, NULL)
              WHERE seq = ? AND outcome IS NULL",
-            params![outcome, detail, turn, tx.now, keep, message.seq],
+            params![outcome, detail, turn, started_at, entry, tx.now, keep, message.seq],
         )?;
         let id = message.message.id.clone();
         tx.events.push(Event::Settled { to: to.clone(), id, outcome: *outcome, reply: reply.clone() });
     }
-    settlement.erased.iter().try_for_each(|sender| erase(tx, key, to, sender))
+    settlement.erased.iter().try_for_each(|sender| erase(tx, to, sender))
 }
 
 fn update_session(tx: &Tx<'_>, key: &SessionKey, to: &Destination, settlement: &Settlement) -> Result<()> {
@@ -183,10 +196,9 @@ fn update_session(tx: &Tx<'_>, key: &SessionKey, to: &Destination, settlement: &
     Ok(())
 }
 
-fn erase(tx: &mut Tx<'_>, key: &SessionKey, to: &Destination, sender: &Sender) -> Result<()> {
+fn erase(tx: &mut Tx<'_>, to: &Destination, sender: &Sender) -> Result<()> {
     memory::erase(tx, &sender.person(), None)?;
     tasks::erase(tx, &sender.person())?;
-    tx.execute("DELETE FROM transcript WHERE session = ?", [key])?;
     let messages = "UPDATE messages SET body = NULL WHERE channel = ? AND sender = ? AND outcome IS NOT NULL";
     tx.execute(messages, [&sender.channel, &sender.id])?;
     let replies = "DELETE FROM outbox WHERE channel = ? AND chat_id = ? AND state != 'pending'";

@@ -49,6 +49,20 @@ impl<'a> Tx<'a> {
         self.connection.prepare_cached(sql)?.query_map(params, read)?.collect()
     }
 
+    /// Each row as a JSON object, with the columns' names.
+    pub fn objects(&self, sql: &str, params: impl Params) -> Result<Vec<serde_json::Value>> {
+        self.all(sql, params, |row| {
+            let field = |(index, name): (usize, &str)| {
+                let value = match row.get_ref(index)? {
+                    ValueRef::Integer(number) => number.into(),
+                    other => other.as_str().ok().map_or(serde_json::Value::Null, Into::into),
+                };
+                Ok((name.to_owned(), value))
+            };
+            row.as_ref().column_names().enumerate().map(field).collect()
+        })
+    }
+
     /// Reads rows until `read` returns `None`.
     pub fn until<T>(
         &self,

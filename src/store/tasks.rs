@@ -14,21 +14,11 @@ impl Store {
     /// Says whether it was started, which it is not if its person has too many under way.
     pub fn start_task(&self, origin: Message, role: Role, task: String) -> Pending<bool> {
         self.attempt(move |tx| {
-            let (person, id) = (origin.sender.person(), format!("{:012x}", fastrand::u64(..) >> 16));
-            if open(tx, &person)?.len() >= MAX_EACH {
-                return Ok(false);
-            }
-            let message = Message {
-                thread_id: Some(id.clone()),
-                id,
-                chat_id: person.clone(),
-                content: task.clone(),
-                sender: Sender { id: person, name: String::new(), channel: TASKS.into() },
-                task: Some(Task::For(origin.clone().into())),
-                timestamp: tx.now,
-                ..Message::default()
-            };
-            inbox::accept(tx, "", &Inbound { message: message.into(), admission: Admission::Admit(role) })
+            let has_room = open(tx, &origin.sender.person())?.len() < MAX_EACH;
+            has_room
+                .then(|| start(tx, Task::For(origin.clone().into()), None, role, &task))
+                .transpose()
+                .map(|_| has_room)
         })
     }
 
@@ -36,6 +26,17 @@ impl Store {
     pub fn stop_tasks(&self, person: String, chat: Destination) -> Pending<usize> {
         self.attempt(move |tx| stop(tx, &person, Some(&chat)))
     }
+}
+
+/// `session` names one that is used again, as a job's is.
+pub(super) fn start(tx: &mut Tx<'_>, task: Task, session: Option<String>, role: Role, content: &str) -> Result<()> {
+    let id = format!("{:012x}", fastrand::u64(..) >> 16);
+    let thread_id = session.or_else(|| Some(id.clone()));
+    let mut message =
+        Message { id, thread_id, content: content.into(), task: Some(task), timestamp: tx.now, ..Message::default() };
+    message.chat_id = message.origin().sender.person();
+    message.sender = Sender { id: message.chat_id.clone(), name: String::new(), channel: TASKS.into() };
+    inbox::accept(tx, "", &Inbound { message: message.into(), admission: Admission::Admit(role) }).map(drop)
 }
 
 /// The bounds of the keys of a person's task sessions.
@@ -70,9 +71,10 @@ fn stop(tx: &mut Tx<'_>, person: &str, chat: Option<&Destination>) -> Result<usi
     tasks.map(order).map(accept).map(|is_new| is_new.map(usize::from)).sum()
 }
 
-/// Stops a person's tasks, and erases what they were asked and what they did.
+/// Stops a person's tasks and jobs, and erases what they were asked and what they did.
 pub(super) fn erase(tx: &mut Tx<'_>, person: &str) -> Result<()> {
     stop(tx, person, None)?;
+    tx.execute("DELETE FROM jobs WHERE person = ?", [person])?;
     tx.execute("DELETE FROM transcript WHERE session > ? AND session < ?", sessions(person))?;
     let texts = "UPDATE messages SET body = json_set(body, '$.content', '') WHERE channel = ? AND chat_id = ?";
     tx.execute(texts, params![TASKS, person])?;

@@ -62,6 +62,11 @@ impl Store {
         self.0.reader.submit(Manner::Attempt, work)
     }
 
+    /// Resolves once everything that was queued before it is on disk.
+    pub fn barrier(&self) -> Pending<()> {
+        self.insist(|_| Ok(()))
+    }
+
     /// Sets who hears of commits. Only the first call counts.
     pub fn listen(&self, listener: Listener) {
         self.0.writer.shared.listener.get_or_init(|| listener);

@@ -1,4 +1,4 @@
-//! Long conversations in a window of 8,000 tokens.
+//! Long conversations in a window of about 8,000 tokens.
 
 use crate::support::*;
 
@@ -18,7 +18,9 @@ fn talk(world: &World, gateway: &Gateway, turns: usize) {
 
 #[test]
 fn old_turns_become_a_summary_that_outlives_a_restart_and_the_transcript_is_kept() {
-    let world = World::new(small_window());
+    let mut settings = small_window();
+    settings["agent"]["context_tokens"] = 8500.into();
+    let world = World::new(settings);
     let gateway = world.start();
     talk(&world, &gateway, 5);
     gateway.say("now");

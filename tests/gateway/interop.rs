@@ -23,6 +23,13 @@ fn node(script: &str, input: Value) -> Value {
     serde_json::from_str(&printed(child.wait_with_output().unwrap()).unwrap()).unwrap()
 }
 
+/// Puts `cert.pem` and `key.pem` for localhost in the home folder.
+fn certify(world: &World) {
+    let certify = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
+                   -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE";
+    printed(Command::new("openssl").args(certify.split(' ')).current_dir(&world.home).output().unwrap()).unwrap();
+}
+
 #[test]
 #[ignore = "needs npm's standardwebhooks: run tests/interop/run"]
 fn the_standard_webhooks_library_signs_for_us_and_verifies_our_replies() {
@@ -45,9 +52,7 @@ fn the_standard_webhooks_library_signs_for_us_and_verifies_our_replies() {
 #[ignore = "needs Node.js and OpenSSL: run tests/interop/run"]
 fn tls_takes_only_a_trusted_certificate_for_the_right_name() {
     let world = World::new(json!({}));
-    let certify = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
-                   -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE";
-    printed(Command::new("openssl").args(certify.split(' ')).current_dir(&world.home).output().unwrap()).unwrap();
+    certify(&world);
     let mut server = spawn("tls.mjs", &[world.home.path().to_str().unwrap()]);
     let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let ask = |host: &str, is_trusted: bool| {
@@ -132,4 +137,19 @@ fn a_clients_wishes_have_the_types_of_the_vendors_sdks() {
             .for_each(|part| assert_has(request.to_string(), part));
         assert_eq!(node("types.mjs", json!({"api": api, "request": request, "events": []})), json!([]), "{api}");
     }
+}
+
+#[test]
+#[ignore = "needs npm's json-rpc-2.0 and OpenSSL: run tests/interop/run"]
+fn a_json_rpc_library_and_the_command_line_work_over_tls() {
+    let world = World::new(json!({"gateway": {"tls": {"cert": "cert.pem", "key": "key.pem"}}}));
+    certify(&world);
+    let gateway = world.start();
+    let (url, mut client) = (format!("wss://localhost:{}/ws", gateway.address.port()), Command::new("node"));
+    client.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/rpc.mjs"), &url, gateway::TOKEN]);
+    printed(client.env("NODE_EXTRA_CA_CERTS", world.path("cert.pem")).output().unwrap()).unwrap();
+    // A renewed file does not lock the operator out before the restart.
+    certify(&world);
+    assert_has(world.run(&["status"]).unwrap(), "test/small");
+    assert_has(world.run(&["status", "--url", &url, "--token", gateway::TOKEN]).unwrap_err(), "certificate");
 }

@@ -70,7 +70,7 @@ fn notes_reach_their_persons_direct_chats_and_can_be_seen_and_erased() {
         "memories",
         "memory_terms_data WHERE instr(block, 'locker')",
         "transcript WHERE session = 'hook:ann'",
-        "messages WHERE body LIKE '%47%locker%' OR body LIKE '%locker is%'",
+        "messages WHERE body ->> 'content' LIKE '%47%' OR body LIKE '%locker is%'",
     ];
     assert_eq!(traces.map(|rows| world.count(rows)), [0; 4]);
 }

@@ -36,8 +36,8 @@ fn start(world: &World, words: &'static str, times: usize) -> Gateway {
     thread::spawn(move || {
         actix::System::new().block_on(async {
             let config = Source::read(&home, None, Env::default()).unwrap().load().unwrap();
-            let gateway = clawpost::gateway::start(&home, config, None).unwrap();
-            started.send(gateway.address).unwrap();
+            let gateway = clawpost::gateway::start(&home, config, None).await.unwrap();
+            started.send(gateway.address.socket).unwrap();
             std::future::pending::<()>().await;
         });
     });

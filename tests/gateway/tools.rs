@@ -14,7 +14,7 @@ fn an_owners_hello_is_small_and_its_prefix_never_changes() {
     gateway.say("hello");
     let first = world.model.call();
     let request = first.http.raw.clone();
-    assert_eq!(first.tools().len(), 15);
+    assert_eq!(first.tools().len(), 18);
     assert!(request.len() <= 8000, "{} bytes", request.len());
     first.answer("hi");
     world.callback.reply();
@@ -39,9 +39,12 @@ fn rights_follow_the_least_trusted_sender() {
     gateway.write("guest", "hi");
     assert_eq!(offered(), "web_fetch weather memory_save memory_search memory_forget");
     gateway.write("member", "hi");
-    assert_eq!(offered(), "web_fetch weather memory_save memory_search memory_forget send_message delegate");
+    assert_eq!(
+        offered(),
+        "web_fetch weather memory_save memory_search memory_forget send_message delegate schedule_add schedule_list schedule_remove"
+    );
     world.telegram.post(-1, 900, json!({"text": "@kiwi_bot hi"}));
-    assert_eq!(offered(), "web_fetch weather send_message delegate");
+    assert_eq!(offered(), "web_fetch weather send_message delegate schedule_add schedule_list schedule_remove");
 
     // The guest's message is merged into the owner's waiting turn, and asking for a tool does not get it.
     gateway.say("one");

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     channels::{Fault, FaultKind, Post},
     markdown::{self, Part},
-    message::Seq,
+    message::{Millis, Seq, name_of, now},
+    metrics::METRICS,
     store::{Entry, EntryState, Outgoing, Progress, Purpose},
 };
 
@@ -20,6 +21,7 @@ pub struct Delivery {
     pub expires: Instant,
     pub canvas: Canvas,
     key: String,
+    created_at: Millis,
     parts: Vec<Part>,
     progress: Progress,
     /// The platform refused the present part's markup.
@@ -42,11 +44,22 @@ impl Delivery {
             expires,
             canvas,
             key: entry.key,
+            created_at: entry.created_at,
             parts,
             progress,
             as_plain: false,
             last_error: None,
         }
+    }
+
+    /// Counts and logs how it ended.
+    pub fn report(&self, state: EntryState) {
+        METRICS
+            .deliveries
+            .get_or_create(&[("channel", self.canvas.to.channel.clone()), ("state", name_of(state))])
+            .inc();
+        METRICS.delivery.observe((now() - self.created_at) as f64 / 1000.0);
+        tracing::debug!(seq = self.turn, entry = self.id, ?state, "an outbox entry is finished");
     }
 
     fn next_index(&self) -> Option<usize> {

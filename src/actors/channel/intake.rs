@@ -12,7 +12,7 @@ use tokio::{sync::Semaphore, time::timeout};
 use super::link::{Link, State};
 use crate::{
     channels::{Arrival, Fault, FaultKind, Inbox},
-    message::{self, Message, Outcome},
+    message::{self, Message, Outcome, Role},
     net::Backoff,
     store::{Admission, Batch, Inbound, Store},
 };
@@ -59,8 +59,13 @@ impl Intake {
         }
     }
 
-    /// Returns the number of messages that were new.
-    pub async fn take(&self, arrivals: Vec<Arrival>, cursor: Option<String>) -> Result<usize, Fault> {
+    /// Returns the number of messages that were new. `role` is their sender's, if a token has settled that.
+    pub async fn take(
+        &self,
+        arrivals: Vec<Arrival>,
+        role: Option<Role>,
+        cursor: Option<String>,
+    ) -> Result<usize, Fault> {
         let place = self
             .batches
             .clone()
@@ -69,7 +74,7 @@ impl Intake {
         if self.link.undelivered.load(Ordering::Relaxed) >= MAX_UNDELIVERED {
             return Err(unavailable("too many replies are waiting to be delivered"));
         }
-        let messages = arrivals.into_iter().map(|arrival| self.admit(arrival)).collect();
+        let messages = arrivals.into_iter().map(|arrival| self.admit(arrival, role)).collect();
         let batch =
             Batch { channel: self.link.name.clone(), account: self.link.adapter.account().into(), messages, cursor };
         // The batch keeps its place for as long as the store has it, also once nobody is waiting any more.
@@ -78,9 +83,9 @@ impl Intake {
         stored.map_err(unavailable)?.map_err(unavailable)
     }
 
-    fn admit(&self, arrival: Arrival) -> Inbound {
+    fn admit(&self, arrival: Arrival, role: Option<Role>) -> Inbound {
         let (mut message, closed) = match arrival {
-            Arrival::Message(message) => (message, None),
+            Arrival::Message(message) => (message, role.map(Admission::Admit)),
             Arrival::Noise(message, why) => (message, Some(Admission::Close(Outcome::Silent, why.into()))),
             Arrival::Unreadable { id, reason } => {
                 tracing::warn!(channel = self.link.name, id, "skipped what could not be read: {reason}");
@@ -106,7 +111,7 @@ impl Inbox for Intake {
     }
 
     async fn deliver(&self, arrivals: Vec<Arrival>, cursor: Option<String>) -> Result<(), Fault> {
-        self.take(arrivals, cursor).await.map(drop)
+        self.take(arrivals, None, cursor).await.map(drop)
     }
 
     fn commands(&self) -> Vec<(&'static str, &'static str)> {

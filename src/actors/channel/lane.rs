@@ -123,8 +123,7 @@ impl Lane {
                 entry.canvas.take_over(draft.canvas);
             }
             if let Some(record) = entry.conclusion(now) {
-                self.entries.pop_front();
-                return Step::Record(record);
+                return Step::Record(self.conclude(record));
             }
         }
         self.drafts.retain(|draft| !draft.is_over());
@@ -176,12 +175,17 @@ impl Lane {
             Caller::Draft(turn) => self.drafts.iter_mut().find(|draft| draft.turn == turn)?.answered(result, now),
             Caller::Entry(id) => {
                 let record = self.entries.front_mut().filter(|entry| entry.id == id)?.answered(result, &self.rules)?;
-                if !matches!(record, Record::Entry { state: EntryState::Pending, .. }) {
-                    self.entries.pop_front();
-                }
-                Some(record)
+                Some(self.conclude(record))
             }
         }
+    }
+
+    /// Lets the first entry go, if this is its last record.
+    fn conclude(&mut self, record: Record) -> Record {
+        if let Record::Entry { state, .. } = record {
+            self.entries.pop_front_if(|_| state != EntryState::Pending).inspect(|entry| entry.report(state));
+        }
+        record
     }
 
     fn back_off(&mut self, now: Instant, at_least: Duration) {

@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc, Mutex, MutexGuard, PoisonError,
-    atomic::{AtomicUsize, Ordering},
+    atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use actix::{Addr, Handler, Message};
@@ -12,7 +12,8 @@ use super::{ChannelActor, Close, Take, access::Access};
 use crate::{
     channels::{Adapter, Capabilities, Fault, Pacing, Rejection, Streaming},
     config::{ChannelSettings, Config},
-    message::{self, Millis},
+    message::{self, Millis, Role},
+    store::Admission,
 };
 
 pub struct Link {
@@ -22,6 +23,7 @@ pub struct Link {
     pub(super) adapter: Arc<dyn Adapter>,
     access: Mutex<Arc<Access>>,
     pub(super) undelivered: AtomicUsize,
+    is_restarting: AtomicBool,
     actor: Mutex<Option<Addr<ChannelActor>>>,
     health: Mutex<Health>,
 }
@@ -49,7 +51,13 @@ struct Health {
 pub struct Status {
     #[serde(flatten)]
     health: Health,
-    undelivered: usize,
+    pub undelivered: usize,
+}
+
+impl Status {
+    pub fn is_connected(&self) -> bool {
+        self.health.state == State::Connected
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -65,6 +73,7 @@ impl Link {
             adapter,
             access: Mutex::new(Access::open_to(capabilities.admits_as).into()),
             undelivered: AtomicUsize::new(0),
+            is_restarting: AtomicBool::new(false),
             actor: Mutex::default(),
             health: Mutex::default(),
         }
@@ -91,6 +100,11 @@ impl Link {
         *lock(&self.access) = Access::new(self.capabilities.admits_as, settings, config).into();
     }
 
+    /// The role that the configuration gives a message's sender in its chat.
+    pub fn role_of(&self, message: &message::Message) -> Option<Role> {
+        if let Admission::Admit(role) = self.access().admit(&mut message.clone(), 0) { Some(role) } else { None }
+    }
+
     pub(super) fn access(&self) -> Arc<Access> {
         lock(&self.access).clone()
     }
@@ -112,6 +126,17 @@ impl Link {
         let restarting = || Rejection::Unavailable("the channel is restarting".into());
         let actor = lock(&self.actor).clone().ok_or_else(restarting)?;
         actor.send(offered).await.map_err(|_| restarting())?
+    }
+
+    /// Ends the actor, which the supervisor then replaces.
+    pub async fn restart(&self) {
+        self.is_restarting.store(true, Ordering::Relaxed);
+        self.close().await;
+    }
+
+    /// Whether the actor that has just ended was asked to.
+    pub(in crate::actors) fn take_restart(&self) -> bool {
+        self.is_restarting.swap(false, Ordering::Relaxed)
     }
 
     pub(in crate::actors) async fn close(&self) {

@@ -74,7 +74,8 @@ struct Chat {
 #[rtype(result = "Result<usize, Rejection>")]
 pub enum Take {
     Webhook(WebhookRequest),
-    Message(Box<message::Message>),
+    /// From the holder of a token that has this role.
+    Message(Box<message::Message>, message::Role),
 }
 
 /// A committed outbox entry.
@@ -262,11 +263,13 @@ impl Handler<Take> for ChannelActor {
     fn handle(&mut self, offered: Take, _: &mut Context<Self>) -> Self::Result {
         let (link, intake) = (self.link.clone(), self.intake.clone());
         Box::pin(async move {
-            let arrivals = match offered {
-                Take::Webhook(request) => link.adapter.webhook(&request)?,
-                Take::Message(message) => Rejection::check(&message).map(|()| vec![Arrival::Message(*message)])?,
+            let (arrivals, role) = match offered {
+                Take::Webhook(request) => (link.adapter.webhook(&request)?, None),
+                Take::Message(message, role) => {
+                    Rejection::check(&message).map(|()| (vec![Arrival::Message(*message)], Some(role)))?
+                }
             };
-            intake.take(arrivals, None).await.map_err(|fault| Rejection::Unavailable(fault.detail))
+            intake.take(arrivals, role, None).await.map_err(|fault| Rejection::Unavailable(fault.detail))
         })
     }
 }

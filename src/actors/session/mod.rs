@@ -4,6 +4,7 @@
 
 mod commands;
 mod gather;
+mod operate;
 mod queue;
 mod running;
 mod turn;
@@ -16,6 +17,7 @@ use std::{
 
 use actix::prelude::*;
 pub use commands::menu;
+pub use operate::{Operate, Operation};
 pub use running::{Ask, FromRun, Grant, Report};
 
 use self::{
@@ -126,7 +128,7 @@ impl SessionActor {
 
     fn take_in(&mut self, accepted: Accepted, ctx: &mut Context<Self>) {
         let is_promised = accepted.seq < self.first_fresh;
-        tracing::debug!(session = %self.place.key, id = accepted.message.id, "a message arrived");
+        tracing::debug!(seq = accepted.seq, session = %self.place.key, id = accepted.message.id, "a message arrived");
         if let Some(command) = commands::parse(&accepted.message) {
             return self.run_command(command, Turn::new(accepted, is_promised), ctx);
         }
@@ -213,7 +215,11 @@ impl SessionActor {
     fn model(&self, by: &Requester) -> String {
         let chosen =
             self.overrides.model.as_deref().and_then(|model| self.place.services.config.models.resolve(model).ok());
-        let for_chore = by.agent.chore_model.clone().filter(|_| matches!(by.message.task, Some(Task::For(_))));
+        let for_chore = by
+            .agent
+            .chore_model
+            .clone()
+            .filter(|_| matches!(by.message.task, Some(Task::For(_) | Task::Job { is_chore: true, .. })));
         chosen.or(for_chore).unwrap_or_else(|| by.agent.model.clone())
     }
 

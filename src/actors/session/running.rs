@@ -1,6 +1,6 @@
 //! Starts a turn's run, serves it while it runs, and commits how it ended.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use actix::prelude::*;
 use tokio::sync::oneshot;
@@ -16,8 +16,9 @@ use crate::{
     agent::{Answer, ModelError, Request, Requester, TurnError},
     channels::Streaming,
     config::Mode,
-    message::{Outcome, Seq, text::excerpt},
-    store::{Line, Memo, Outgoing, Purpose, Settlement, Speaker},
+    message::{self, Outcome, Seq, TASKS, text::excerpt},
+    metrics::METRICS,
+    store::{self, Line, Memo, Outgoing, Purpose, Settlement, Speaker},
 };
 
 /// Of a message, this much goes into its sender's memory. A shorter one than the least is only a nod.
@@ -64,7 +65,10 @@ pub enum Report {
 one_way!(Grant, FromRun);
 
 impl SessionActor {
-    pub(super) fn start_run(&mut self, turn: Turn, ctx: &mut Context<Self>) {
+    pub(super) fn start_run(&mut self, mut turn: Turn, ctx: &mut Context<Self>) {
+        METRICS.lane_wait.observe(std::mem::replace(&mut turn.since, Instant::now()).elapsed().as_secs_f64());
+        turn.started_at = Some(message::now());
+        tracing::debug!(seq = turn.id(), "a run started");
         let (id, by, cancel) = (turn.id(), turn.requester(&self.place), CancellationToken::new());
         let steps = || self.context.lines.iter().filter(|line| line.turn == id);
         let may_have_draft = id < self.first_fresh && self.place.link.capabilities.streaming != Streaming::Blocks;
@@ -84,7 +88,12 @@ impl SessionActor {
             by: by.clone(),
             turn: id,
             job: turn.job.clone(),
-            context: self.context.clone(),
+            // A task or a job's run sees nothing of those before it.
+            context: if self.place.to.channel == TASKS {
+                store::Context { summary: None, lines: steps().cloned().collect() }
+            } else {
+                self.context.clone()
+            },
             input: steps().next().is_none().then(|| turn.line()),
         };
         RunActor::launch(assignment, request);
@@ -135,7 +144,8 @@ impl SessionActor {
             }
             Report::Crashed => (Outcome::Failed, Some("its run panicked".into()), notices::CRASHED.into()),
         };
-        tracing::debug!(session = %self.place.key, ?outcome, "a turn ended");
+        METRICS.run.observe(turn.since.elapsed().as_secs_f64());
+        tracing::debug!(seq = turn.id(), ?outcome, "a run ended");
         settlement.memo = (memo != self.memo).then_some(memo);
         // Even with no text it is sent, to take down the draft.
         settlement.outgoing =

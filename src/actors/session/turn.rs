@@ -1,9 +1,11 @@
 //! The messages that one run answers.
 
+use std::time::Instant;
+
 use super::Place;
 use crate::{
     agent::{self, Job, Requester},
-    message::{Message, Outcome, Role, Seq},
+    message::{Message, Millis, Outcome, Role, Seq},
     store::{Accepted, Image, Line, Settled, Speaker},
 };
 
@@ -22,12 +24,24 @@ pub struct Turn {
     /// It joins the running turn whatever the session's mode.
     pub is_steering: bool,
     pub job: Job,
+    /// When it began to wait, and then when it began to run.
+    pub since: Instant,
+    pub started_at: Option<Millis>,
 }
 
 impl Turn {
     pub fn new(first: Accepted, is_promised: bool) -> Self {
         let chars = first.message.content.chars().count();
-        Self { chars, messages: vec![first], is_promised, is_followup: false, is_steering: false, job: Job::Answer }
+        Self {
+            chars,
+            messages: vec![first],
+            is_promised,
+            is_followup: false,
+            is_steering: false,
+            job: Job::Answer,
+            since: Instant::now(),
+            started_at: None,
+        }
     }
 
     /// A command that is work for the model, which reads `content` in its place.
@@ -107,10 +121,10 @@ impl Turn {
 
     /// Gives every message its outcome. Of an answered turn's, all but the first were merged into it.
     pub fn settle(self, outcome: Outcome, detail: Option<String>) -> impl Iterator<Item = Settled> {
-        let turn = self.id();
+        let (turn, started_at) = (self.id(), self.started_at);
         self.messages.into_iter().map(move |message| {
             let outcome = if outcome == Outcome::Answered && message.seq != turn { Outcome::Merged } else { outcome };
-            Settled { message, outcome, detail: detail.clone(), turn: Some(turn) }
+            Settled { message, outcome, detail: detail.clone(), turn: Some(turn), started_at }
         })
     }
 }

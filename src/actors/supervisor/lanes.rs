@@ -46,8 +46,16 @@ struct Lane {
     slot: Slot,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Slot {
+#[derive(Debug, serde::Serialize)]
+pub struct LaneStatus {
+    pub session: SessionKey,
+    pub turns: usize,
+    pub slot: Slot,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Slot {
     Held,
     InLine,
     /// Its turn is waiting for a person, and needs none meanwhile.
@@ -57,6 +65,8 @@ enum Slot {
 #[derive(Debug)]
 pub struct Lanes {
     pub settings: QueueSettings,
+    /// No run is started.
+    pub is_paused: bool,
     lanes: HashMap<SessionKey, Lane>,
     line: VecDeque<SessionKey>,
     turns: usize,
@@ -65,7 +75,7 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new(settings: QueueSettings) -> Self {
-        Self { settings, lanes: HashMap::new(), line: VecDeque::new(), turns: 0, running: 0 }
+        Self { settings, is_paused: false, lanes: HashMap::new(), line: VecDeque::new(), turns: 0, running: 0 }
     }
 
     pub fn running(&self) -> usize {
@@ -74,6 +84,13 @@ impl Lanes {
 
     pub fn waiting(&self) -> usize {
         self.turns.saturating_sub(self.running())
+    }
+
+    pub fn status(&self) -> Vec<LaneStatus> {
+        self.lanes
+            .iter()
+            .map(|(session, &Lane { turns, slot })| LaneStatus { session: session.clone(), turns, slot })
+            .collect()
     }
 
     pub fn contains(&self, session: &SessionKey) -> bool {
@@ -113,7 +130,7 @@ impl Lanes {
     }
 
     fn has_free_slot(&self) -> bool {
-        self.running() < self.settings.max_concurrent.get()
+        !self.is_paused && self.running() < self.settings.max_concurrent.get()
     }
 
     fn hold(&mut self, session: &SessionKey, turns: usize, has_slot: bool) {

@@ -1,12 +1,13 @@
 //! Routes messages to sessions, shares out runs among them, and rebuilds a dead actor from the store.
 
+mod control;
 mod lanes;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use actix::prelude::*;
-pub use lanes::{Bid, Refusal, Verdict};
-use serde::Serialize;
+pub use control::*;
+pub use lanes::{Bid, LaneStatus, Refusal, Slot, Verdict};
 use tokio::sync::oneshot;
 
 use self::lanes::Lanes;
@@ -40,6 +41,8 @@ struct Registration {
     address: Addr<SessionActor>,
     generation: usize,
     last_forwarded: Seq,
+    /// An operation has been forwarded since it last asked to retire.
+    was_operated: bool,
     deaths: u32,
     backoff: Backoff,
 }
@@ -66,30 +69,11 @@ pub struct Borrow(pub SessionKey, pub oneshot::Sender<()>);
 /// An idle session asks to leave memory, having seen its messages up to this one.
 pub struct Retire(pub SessionKey, pub Seq);
 
-#[derive(Message)]
-#[rtype(result = "Load")]
-pub struct ReportLoad;
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Load {
-    pub active_sessions: usize,
-    pub running_turns: usize,
-    pub waiting_turns: usize,
-}
-
-pub struct Reconfigure(pub Arc<Services>);
-
-/// Starts the channels of these names, where there are any, and resumes their sessions.
-pub struct Open(pub Vec<String>);
-
-pub struct Close;
-
 struct SessionExited(SessionKey, usize);
 
 struct ChannelExited(Arc<Link>, Backoff);
 
-one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, Reconfigure, Open, Close, SessionExited, ChannelExited);
+one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, SessionExited, ChannelExited);
 
 impl SupervisorActor {
     pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
@@ -138,7 +122,8 @@ impl SupervisorActor {
             SessionActor::new(place, supervisor, first_fresh, on_exit)
         });
         let (deaths, backoff) = self.sessions.get(key).map_or((0, REBUILD_BACKOFF), |dead| (dead.deaths, dead.backoff));
-        let registration = Registration { to, address, generation, last_forwarded: 0, deaths, backoff };
+        let registration =
+            Registration { to, address, generation, last_forwarded: 0, was_operated: false, deaths, backoff };
         Some(self.sessions.entry(key.clone()).insert_entry(registration).into_mut())
     }
 
@@ -267,7 +252,12 @@ impl Handler<Retire> for SupervisorActor {
 
     /// A stopping actor drops its mail, so a session stays while a message or a grant may be on its way to it.
     fn handle(&mut self, Retire(key, seen): Retire, _: &mut Context<Self>) {
-        if !self.lanes.contains(&key) && self.sessions.get(&key).is_some_and(|session| session.last_forwarded <= seen) {
+        if !self.lanes.contains(&key)
+            && self
+                .sessions
+                .get_mut(&key)
+                .is_some_and(|session| !std::mem::take(&mut session.was_operated) && session.last_forwarded <= seen)
+        {
             self.sessions.remove(&key).inspect(|session| session.address.do_send(session::Stop));
         }
     }
@@ -298,45 +288,11 @@ impl Handler<ChannelExited> for SupervisorActor {
     type Result = ();
 
     fn handle(&mut self, ChannelExited(link, mut backoff): ChannelExited, ctx: &mut Context<Self>) {
-        if self.is_wanted(&link) {
+        if link.take_restart() {
+            self.start_channel(link, REBUILD_BACKOFF, ctx);
+        } else if self.is_wanted(&link) {
             tracing::error!(channel = link.name, "a channel died and will be rebuilt");
             ctx.run_later(backoff.pause(), move |this, ctx| this.start_channel(link, backoff, ctx));
         }
-    }
-}
-
-impl Handler<Reconfigure> for SupervisorActor {
-    type Result = ();
-
-    fn handle(&mut self, Reconfigure(services): Reconfigure, _: &mut Context<Self>) {
-        self.sessions.values().for_each(|session| session.address.do_send(session::Reconfigure(services.clone())));
-        (self.lanes.settings, self.services) = (services.config.queue, services);
-        self.fill_slots();
-    }
-}
-
-impl Handler<Open> for SupervisorActor {
-    type Result = ();
-
-    fn handle(&mut self, Open(names): Open, ctx: &mut Context<Self>) {
-        self.open(names, ctx);
-    }
-}
-
-impl Handler<ReportLoad> for SupervisorActor {
-    type Result = MessageResult<ReportLoad>;
-
-    fn handle(&mut self, _: ReportLoad, _: &mut Context<Self>) -> Self::Result {
-        let (running_turns, waiting_turns) = (self.lanes.running(), self.lanes.waiting());
-        MessageResult(Load { active_sessions: self.sessions.len(), running_turns, waiting_turns })
-    }
-}
-
-impl Handler<Close> for SupervisorActor {
-    type Result = ();
-
-    fn handle(&mut self, _: Close, _: &mut Context<Self>) {
-        self.is_closing = true;
-        self.sessions.drain().for_each(|(_, session)| session.address.do_send(session::Stop));
     }
 }

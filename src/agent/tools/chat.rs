@@ -3,17 +3,14 @@
 use super::{Outcome, Scope};
 use crate::{
     agent::reasoning::ReasoningFilter,
-    config::Secret,
     markdown::escape,
-    message::{Destination, Group, Message, Role, SessionKey, text::one_line},
+    message::{Destination, Role, SessionKey, text::one_line},
     store::{Outgoing, Purpose},
 };
 
 pub async fn send(scope: Scope<'_>, text: &str, to: Option<&str>) -> Outcome {
-    let mut filter = ReasoningFilter::default();
-    filter.push(&Secret::mask_all(text));
-    filter.finish();
-    let text = Some(filter.text().trim()).filter(|text| !text.is_empty()).ok_or("There is nothing to send.")?;
+    let text =
+        &Some(ReasoningFilter::clean(text)).filter(|text| !text.is_empty()).ok_or("There is nothing to send.")?;
     let (here, sender) = (scope.by.chat(), &scope.by.message.origin().sender);
     let (chat, outgoing) = match to.filter(|to| !to.is_empty() && *to != SessionKey::of(&here).as_str()) {
         None if !scope.by.has_chat() => return Err("There is no chat here. Name one with `to`.".into()),
@@ -50,11 +47,7 @@ pub async fn delegate(Scope { runtime, by, .. }: Scope<'_>, task: String) -> Out
     if task.trim().is_empty() {
         return Err("The task is empty.".into());
     }
-    let Message { sender, chat_id, thread_id, .. } = Message::clone(&by.message);
-    // A turn that several people share must not become one of them alone, with their memory.
-    let group = (!by.is_private).then_some(Group { addressed: true });
-    let origin = Message { sender, chat_id, thread_id, group, ..Message::default() };
-    match runtime.store.start_task(origin, by.role, task).await.map_err(|error| error.to_string())? {
+    match runtime.store.start_task(by.origin(), by.role, task).await.map_err(|error| error.to_string())? {
         true => Ok("Started. Its report will come as a later message; do not wait for it.".into()),
         false => Err("This person has too many tasks under way already.".into()),
     }

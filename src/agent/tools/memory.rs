@@ -26,6 +26,6 @@ pub async fn search(Scope { runtime, by, .. }: Scope<'_>, query: &str) -> Outcom
 }
 
 pub async fn forget(Scope { runtime, by, .. }: Scope<'_>, id: usize) -> Outcome {
-    let was_there = runtime.store.forget(by.person(), id as i64).await.map_err(|error| error.to_string())?;
+    let was_there = runtime.store.forget(by.person(), Some(id as i64)).await.map_err(|error| error.to_string())? > 0;
     if was_there { Ok("Erased.".into()) } else { Err("There is no such memory.".into()) }
 }

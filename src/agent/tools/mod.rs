@@ -6,6 +6,7 @@ pub mod files;
 mod memory;
 pub mod process;
 mod sandbox;
+mod schedule;
 mod search;
 mod weather;
 mod web;
@@ -21,7 +22,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Requester, Runtime, wire::ToolSpec};
-use crate::store::ToolCall;
+use crate::{
+    config::{Span, When},
+    store::ToolCall,
+};
 
 /// A tool that keeps its own time gets this long to say what it had got done.
 const GRACE: Duration = Duration::from_millis(500);
@@ -43,6 +47,10 @@ trait Argument {
 }
 
 impl Argument for String {
+    const TYPE: &str = "string";
+}
+
+impl Argument for Span {
     const TYPE: &str = "string";
 }
 
@@ -164,6 +172,19 @@ tools! { scope;
     (task: String = "All that it needs to know: it cannot see this conversation") {
         chat::delegate(scope, task).await
     }
+
+    "schedule_add" "Schedule a reminder or a task in this chat. Give one of at, after, every and cron, and one of say and ask."
+    (
+        at: Option<String> = "Local time, as 2027-03-01 18:00", after: Option<Span> = "A delay, as 20m", every: Option<Span> = "As 2h",
+        cron: Option<String> = "Five fields", timezone: Option<String> = "Only if the person names one",
+        say: Option<String> = "Text to send as it is", ask: Option<String> = "A task for you, with all that you will need to know"
+    ) {
+        schedule::add(scope, When { cron, every, at, after, timezone }, say, ask).await
+    }
+
+    "schedule_list" "List what this person has scheduled." () { schedule::list(scope).await }
+
+    "schedule_remove" "Remove a scheduled job." (id: usize = "") { schedule::remove(scope, id).await }
 }
 
 /// Runs a call that has been allowed. Whatever goes wrong becomes its result.

@@ -27,8 +27,8 @@ const CURSOR_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// How late the answer to a poll may be.
 const POLL_GRACE: Duration = Duration::from_secs(10);
 
-#[derive(Deserialize)]
-struct Settings {
+#[derive(Deserialize, schemars::JsonSchema)]
+pub struct Settings {
     token: Secret,
     api_root: Option<HttpUrl>,
     poll_timeout: Option<Span>,

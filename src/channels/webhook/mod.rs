@@ -21,8 +21,8 @@ use crate::{
 /// Enough of a callback's answer to let its connection be used again.
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
-#[derive(Deserialize)]
-struct Settings {
+#[derive(Deserialize, schemars::JsonSchema)]
+pub struct Settings {
     secret: Secret,
     callback_url: HttpUrl,
 }

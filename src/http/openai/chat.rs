@@ -33,7 +33,7 @@ pub async fn create(
     body: web::Payload,
     state: web::Data<State>,
 ) -> Result<HttpResponse, ApiError> {
-    let body: Body = super::read(&request, body, &state).await?;
+    let (body, principal): (Body, _) = super::read(&request, body, &state).await?;
     if body.n.is_some_and(|choices| choices != 1) {
         return Err(ApiError::invalid("n", "there is only ever one choice"));
     }
@@ -64,7 +64,7 @@ pub async fn create(
     let (id, thinking) = (super::new_id("chatcmpl-"), input::thinking("reasoning_effort", &body.reasoning_effort)?);
     let head = json!({"id": id, "created": message::now() / 1000, "model": body.common.model});
     let (client, lines) = (body.common.client(conversation.instructions, wishes)?, conversation.lines);
-    let call = Call { id: &id, common: &body.common, client, thinking, lines, keep: None };
+    let call = Call { id: &id, principal: &principal, common: &body.common, client, thinking, lines, keep: None };
     call.answer(&state, Completion { head, sends_usage: body.stream_options["include_usage"] == true }).await
 }
 

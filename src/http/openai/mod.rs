@@ -5,7 +5,7 @@ mod error;
 mod input;
 mod responses;
 
-use std::{convert::Infallible, sync::Arc, time::Instant};
+use std::{convert::Infallible, sync::Arc};
 
 use actix_web::{
     HttpRequest, HttpResponse,
@@ -19,21 +19,21 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::input::Common;
-use super::{BODY_TIMEOUT, State, gate::Denial};
+use super::{
+    BODY_TIMEOUT, State,
+    gate::{Denial, Principal},
+};
 use crate::{
     actors::api::{Finished, Order, Update},
     agent::{Client, Job, Request, Requester},
     config::{AgentSettings, Config, Thinking},
-    message::{self, API, Message, Role, Sender, SessionKey, text::one_line},
-    net,
-    store::{Context, KeptResponse, Line},
+    message::{self, API, Message, Sender, SessionKey, text::one_line},
+    store::{Context, KeptResponse, Line, Scope},
 };
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// What `model` is for the main agent.
 const MAIN: &str = "clawpost";
-/// The holder of the gateway's token.
-const OWNER: &str = "owner";
 
 pub fn routes(routes: &mut web::ServiceConfig) {
     routes
@@ -42,30 +42,27 @@ pub fn routes(routes: &mut web::ServiceConfig) {
         .service(web::resource("/v1/responses").post(responses::create));
 }
 
-fn authenticate(request: &HttpRequest, state: &State) -> Result<(), ApiError> {
-    let headers = request.headers();
-    if headers.get(header::ORIGIN).is_some_and(|origin| !state.gate.allows_origin(origin.as_bytes())) {
-        return Err(ApiError::new(
-            StatusCode::FORBIDDEN,
-            "forbidden_origin",
-            "this origin is not in gateway.allowed_origins",
-        ));
-    }
-    let unauthorized = |why: &dyn ToString| ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", why.to_string());
-    let token = headers.get(header::AUTHORIZATION).and_then(|header| net::bearer(header.to_str().ok()?));
-    let token = token.ok_or_else(|| unauthorized(&"send the gateway's token as the API key"))?;
-    state.gate.check(token, request.peer_addr().map(|peer| peer.ip()), Instant::now()).map_err(|denial| match denial {
-        Denial::WrongToken => unauthorized(&denial),
-        Denial::TooManyFailures => ApiError::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", denial),
+fn authenticate(request: &HttpRequest, state: &State) -> Result<Arc<Principal>, ApiError> {
+    state.gate.authorize(request, Scope::Chat).map_err(|denial| {
+        let code = match denial {
+            Denial::NoToken | Denial::WrongToken => "invalid_api_key",
+            Denial::TooManyFailures => "rate_limit_exceeded",
+            Denial::Origin | Denial::Scope => "forbidden",
+        };
+        ApiError::new(denial.status(), code, denial)
     })
 }
 
 /// The body is not read until the caller is known.
-async fn read<T: DeserializeOwned>(request: &HttpRequest, body: web::Payload, state: &State) -> Result<T, ApiError> {
-    authenticate(request, state)?;
+async fn read<T: DeserializeOwned>(
+    request: &HttpRequest,
+    body: web::Payload,
+    state: &State,
+) -> Result<(T, Arc<Principal>), ApiError> {
+    let principal = authenticate(request, state)?;
     let malformed = |why: &dyn ToString| ApiError::new(StatusCode::BAD_REQUEST, "invalid_json", why.to_string());
     match tokio::time::timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY_BYTES)).await {
-        Ok(Ok(Ok(body))) => serde_json::from_slice(&body).map_err(|error| malformed(&error)),
+        Ok(Ok(Ok(body))) => Ok((serde_json::from_slice(&body).map_err(|error| malformed(&error))?, principal)),
         Ok(Err(_)) => {
             Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", "the body is limited to 32 MiB"))
         }
@@ -102,6 +99,7 @@ fn choose(config: &Config, name: &str) -> Result<(Arc<AgentSettings>, String), A
 /// One call, in the terms that both routes share.
 struct Call<'a> {
     id: &'a str,
+    principal: &'a Principal,
     common: &'a Common,
     client: Client,
     thinking: Option<Thinking>,
@@ -119,24 +117,18 @@ trait Wording: 'static {
 
 impl Call<'_> {
     fn order(self, config: &Config) -> Result<Order, ApiError> {
-        let Self { id, common, client, thinking, mut lines, keep } = self;
+        let Self { id, principal: Principal { name, role, .. }, common, client, thinking, mut lines, keep } = self;
         let (agent, model) = choose(config, &common.model)?;
         // The people behind one client get a memory and a budget each, if it says who they are.
-        let person = common.user.as_deref().map_or(OWNER.into(), |user| format!("{OWNER}/{}", one_line(user, 200)));
+        let person = common.user.as_deref().map_or(name.clone(), |user| format!("{name}/{}", one_line(user, 200)));
         let sender = Sender { id: person, name: String::new(), channel: API.into() };
         let message =
-            Message { id: id.into(), chat_id: OWNER.into(), sender, timestamp: message::now(), ..Message::default() };
+            Message { id: id.into(), chat_id: name.clone(), sender, timestamp: message::now(), ..Message::default() };
         let (turn, thinking) = (fastrand::i64(..0), thinking.unwrap_or(agent.thinking));
         lines.iter_mut().for_each(|line| line.turn = turn);
         let session = SessionKey::of(&message.destination());
-        let by = Requester {
-            agent,
-            session,
-            message: message.into(),
-            role: Role::Owner,
-            is_private: true,
-            has_one_agent: true,
-        };
+        let by =
+            Requester { agent, session, message: message.into(), role: *role, is_private: true, has_one_agent: true };
         // What a stream has sent cannot be taken back, and JSON cannot carry a mark that says so.
         let is_live = common.stream == Some(true) && client.wishes.format.is_none();
         let (job, context) = (Job::Client(client.into()), Context { summary: None, lines });

@@ -38,15 +38,19 @@ pub async fn create(
     body: web::Payload,
     state: web::Data<State>,
 ) -> Result<HttpResponse, ApiError> {
-    let (body, services): (Body, _) = (super::read(&request, body, &state).await?, &state.pipeline.services());
+    let ((body, principal), services): ((Body, _), _) =
+        (super::read(&request, body, &state).await?, &state.pipeline.services());
     if body.background == Some(true) {
         return Err(ApiError::invalid("background", "a response is made only while its client waits"));
     }
     let mut conversation = Conversation::new("input", &services.config.tools.web_fetch);
     conversation.instructions.extend(body.instructions.clone());
     if let Some(previous) = &body.previous_response_id {
-        let earlier =
-            services.store.conversation_of(previous.clone()).await.map_err(|error| Failure::Turn(error.into()))?;
+        let earlier = services
+            .store
+            .conversation_of(previous.clone(), principal.name.clone())
+            .await
+            .map_err(|error| Failure::Turn(error.into()))?;
         let unknown = || {
             ApiError::new(StatusCode::NOT_FOUND, "previous_response_not_found", "no response with that id is stored")
         };
@@ -66,12 +70,15 @@ pub async fn create(
     let (client, lines) = (body.common.client(conversation.instructions, wishes)?, conversation.lines);
     let keep = (body.store != Some(false)).then(|| KeptResponse {
         id: id.clone(),
+        credential: principal.name.clone(),
         previous: body.previous_response_id.clone(),
         lines: lines[known..].to_vec(),
     });
     let response =
         Response { unfinished: unfinished(&id, &body), message_id: super::new_id("msg_"), text: None, events: 0 };
-    Call { id: &id, common: &body.common, client, thinking, lines, keep }.answer(&state, response).await
+    Call { id: &id, principal: &principal, common: &body.common, client, thinking, lines, keep }
+        .answer(&state, response)
+        .await
 }
 
 async fn read_input(input: &Value, conversation: &mut Conversation<'_>) -> Result<(), ApiError> {

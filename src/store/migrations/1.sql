@@ -15,7 +15,9 @@ CREATE TABLE messages (
     outcome     TEXT,             -- NULL: still open
     detail      TEXT,
     turn        INTEGER,          -- the first message of the turn that took it
+    started_at  INTEGER,
     settled_at  INTEGER,
+    reply       INTEGER,          -- the outbox entry that told the sender
     has_blocks  INTEGER NOT NULL DEFAULT 0, -- part of its reply went out before the turn ended
     UNIQUE (channel, chat_id, id, account)
 ) STRICT;
@@ -60,6 +62,7 @@ CREATE TABLE outbox (
     progress   TEXT,             -- JSON: what the chat shows of it so far
     state      TEXT NOT NULL,
     error      TEXT,
+    updated_at INTEGER,
     created_at INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX undelivered ON outbox (channel, chat_id) WHERE state != 'delivered';
@@ -172,7 +175,31 @@ CREATE INDEX memory_signs ON memory_vectors (person, model, id, signs);
 -- What a later call of the Responses API can continue from.
 CREATE TABLE responses (
     id         TEXT PRIMARY KEY,
+    credential TEXT NOT NULL, -- the name of the token that made it, which alone can continue it
     previous   TEXT,
     created_at INTEGER NOT NULL,
     lines      TEXT NOT NULL  -- JSON: what this response added to the conversation
 ) STRICT;
+
+CREATE TABLE jobs (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    name      TEXT UNIQUE,   -- NULL: not from the configuration
+    person    TEXT,          -- NULL, like `role`: the operator's
+    role      TEXT,
+    schedule  TEXT NOT NULL, -- JSON, like the next two
+    action    TEXT NOT NULL,
+    origin    TEXT NOT NULL,
+    next_at   INTEGER,
+    is_paused INTEGER NOT NULL DEFAULT 0,
+    failures  INTEGER NOT NULL DEFAULT 0,
+    last_at   INTEGER,
+    last_turn INTEGER
+) STRICT;
+
+CREATE TABLE tokens (
+    name       TEXT PRIMARY KEY,
+    digest     BLOB NOT NULL, -- SHA-256; the token itself is not kept
+    role       TEXT NOT NULL,
+    scopes     TEXT NOT NULL, -- JSON
+    created_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

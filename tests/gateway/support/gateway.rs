@@ -40,7 +40,7 @@ impl World {
 
     pub fn configure(&self, changes: Value) {
         let mut config = json!({
-            "gateway": {"port": 0, "auth": {"token": TOKEN}},
+            "gateway": {"port": 0, "drain": "0s", "auth": {"token": TOKEN}},
             "log": "debug",
             "providers": {"test": {"base_url": self.model.url, "api_keys": [model::KEY]}},
             "agent": {"model": "test/small", "retry_delay": "1ms"},
@@ -88,7 +88,7 @@ impl World {
         let mut child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let address = eventually("the gateway to start", || {
             assert!(child.try_wait().unwrap().is_none(), "the gateway stopped: {}", self.log());
-            self.log().split_once("listening on http://")?.1.split_once('\n')?.0.parse().ok()
+            self.log().split_once("listening on ")?.1.split_once("://")?.1.split_once('\n')?.0.parse().ok()
         });
         Gateway { address, child: Some(child) }
     }

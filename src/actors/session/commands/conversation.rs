@@ -11,7 +11,7 @@ use crate::{
 const EXPORT_PAGE_BYTES: usize = 12_000;
 
 impl SessionActor {
-    fn all_turns(&self) -> impl Iterator<Item = &Turn> {
+    pub(in crate::actors::session) fn all_turns(&self) -> impl Iterator<Item = &Turn> {
         self.queued().chain(&self.gathered).chain(self.gatherer.turns().filter(|turn| turn.is_addressed()))
     }
 }

@@ -87,15 +87,13 @@ pub fn memory(session: &mut SessionActor, mut call: Call<'_>) -> Result<Done, Re
             look(async move { Ok(format!("Found:{}", rows(&found.await.map_err(unavailable)?))) })
         }
         ("forget", Ok(id)) => look(async move {
-            store
-                .forget(person, id)
-                .await
-                .map_err(unavailable)?
+            (store.forget(person, Some(id)).await.map_err(unavailable)? > 0)
                 .then(|| "Erased.".into())
                 .ok_or("You have no such memory.".into())
         }),
         ("forget", _) if rest.eq_ignore_ascii_case("all") => {
             let started = conversation::start_over(session, &mut call, |_, _| Ok(()))?;
+            call.effects.settlement.wiped = true;
             call.effects.settlement.erased = Some(call.from.message.sender.clone());
             Ok(Done::Say(format!(
                 "I have erased my notes on you, what you have said, and this chat's transcript. {started}"

@@ -1,0 +1,96 @@
+//! Wakes when a job is due and sets it going. With no jobs it has no timer.
+
+use std::time::Duration;
+
+use actix::prelude::*;
+use jiff::Timestamp;
+
+use super::{Pipeline, Services, notices, one_way};
+use crate::{
+    config::{Action, Rule},
+    message::{self, Millis},
+    store::{Firing, Job, StoreError},
+};
+
+/// Timers do not follow the wall clock through a suspend or a correction, so it is looked at this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const LATE_AFTER: Millis = 2 * 60 * 1000;
+
+pub struct SchedulerActor {
+    pipeline: Pipeline,
+    timer: SpawnHandle,
+}
+
+/// The jobs have changed.
+pub struct Wake;
+
+one_way!(Wake);
+
+impl SchedulerActor {
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self { pipeline, timer: SpawnHandle::default() }
+    }
+}
+
+impl Actor for SchedulerActor {
+    type Context = Context<Self>;
+}
+
+impl Handler<Wake> for SchedulerActor {
+    type Result = AtomicResponse<Self, ()>;
+
+    fn handle(&mut self, _: Wake, ctx: &mut Context<Self>) -> Self::Result {
+        ctx.cancel_future(self.timer);
+        let services = self.pipeline.services();
+        AtomicResponse::new(Box::pin(async move { fire_due(&services).await }.into_actor(self).map(
+            |next, this, ctx| {
+                let sleep = match next {
+                    Ok(None) | Err(StoreError::Closed) => return,
+                    Ok(Some(at)) => {
+                        Duration::from_millis((at - message::now()).max(1).unsigned_abs()).min(LONGEST_SLEEP)
+                    }
+                    Err(_) => LONGEST_SLEEP,
+                };
+                this.timer = ctx.notify_later(Wake, sleep);
+            },
+        )))
+    }
+}
+
+/// Returns when to look again.
+async fn fire_due(services: &Services) -> Result<Option<Millis>, StoreError> {
+    let (due, next) = services.store.due_jobs().await?;
+    let next = if due.is_empty() { next } else { Some(0) };
+    for job in due {
+        // While its channel is not in the configuration, a job is kept and does nothing.
+        let (granted, action) = match services.channels.get(&job.origin.sender.channel) {
+            Some(link) => (link.role_of(&job.origin), action(services, &job).await),
+            None => (job.role, None),
+        };
+        tracing::debug!(job = job.id, has_work = action.is_some(), "a job is due");
+        services.store.fire(Firing { job, action, granted, paused_notice: notices::job_paused }).await?;
+    }
+    Ok(next)
+}
+
+async fn action(services: &Services, job: &Job) -> Option<Action> {
+    let late = match job.schedule.rule {
+        Rule::At(at) if message::now() - at > LATE_AFTER => notices::late(&job.schedule.local(at)),
+        _ => String::new(),
+    };
+    Some(match &job.action {
+        Action::Say(text) => Action::Say(late + text),
+        Action::Ask(prompt) => Action::Ask(late + prompt),
+        &Action::Heartbeat { from_hour, until_hour } => {
+            let hour = u16::from(services.config.timezone().to_datetime(Timestamp::now()).hour().unsigned_abs());
+            // The hours may run over midnight.
+            let is_active = if from_hour <= until_hour {
+                (from_hour..until_hour).contains(&hour)
+            } else {
+                !(until_hour..from_hour).contains(&hour)
+            };
+            let briefing = services.runtime.briefing(services.config.agents.for_message(&job.origin)).await;
+            Action::Ask(briefing.heartbeat.clone().filter(|_| is_active)?)
+        }
+    })
+}

@@ -1,0 +1,106 @@
+//! What the rest of the gateway asks of the supervisor.
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use serde::Serialize;
+
+use super::{LaneStatus, SupervisorActor};
+use crate::{
+    actors::{Services, one_way, session},
+    message::Destination,
+};
+
+#[derive(Message)]
+#[rtype(result = "Load")]
+pub struct ReportLoad;
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    pub active_sessions: usize,
+    pub running_turns: usize,
+    pub waiting_turns: usize,
+}
+
+pub struct Reconfigure(pub Arc<Services>);
+
+/// Starts the channels of these names, where there are any, and resumes their sessions.
+pub struct Open(pub Vec<String>);
+
+pub struct Close;
+
+#[derive(Message)]
+#[rtype(result = "Vec<LaneStatus>")]
+pub struct ReportLanes;
+
+pub struct Pause(pub bool);
+
+/// For a session, which is started if need be.
+pub struct Forward(pub Destination, pub session::Operate);
+
+one_way!(Reconfigure, Open, Close, Pause, Forward);
+
+impl Handler<ReportLanes> for SupervisorActor {
+    type Result = Vec<LaneStatus>;
+
+    fn handle(&mut self, _: ReportLanes, _: &mut Context<Self>) -> Self::Result {
+        self.lanes.status()
+    }
+}
+
+impl Handler<Pause> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Pause(is_paused): Pause, _: &mut Context<Self>) {
+        self.lanes.is_paused = is_paused;
+        self.fill_slots();
+    }
+}
+
+impl Handler<Forward> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Forward(to, operation): Forward, ctx: &mut Context<Self>) {
+        if let Some(session) = self.session(to, None, ctx) {
+            session.was_operated = true;
+            session.address.do_send(operation);
+        }
+    }
+}
+
+impl Handler<Reconfigure> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Reconfigure(services): Reconfigure, _: &mut Context<Self>) {
+        self.sessions.values().for_each(|session| session.address.do_send(session::Reconfigure(services.clone())));
+        (self.lanes.settings, self.services) = (services.config.queue, services);
+        self.fill_slots();
+    }
+}
+
+impl Handler<Open> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Open(names): Open, ctx: &mut Context<Self>) {
+        self.open(names, ctx);
+    }
+}
+
+impl Handler<ReportLoad> for SupervisorActor {
+    type Result = MessageResult<ReportLoad>;
+
+    fn handle(&mut self, _: ReportLoad, _: &mut Context<Self>) -> Self::Result {
+        let (running_turns, waiting_turns) = (self.lanes.running(), self.lanes.waiting());
+        MessageResult(Load { active_sessions: self.sessions.len(), running_turns, waiting_turns })
+    }
+}
+
+impl Handler<Close> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Close, _: &mut Context<Self>) {
+        self.is_closing = true;
+        self.sessions.drain().for_each(|(_, session)| session.address.do_send(session::Stop));
+    }
+}

@@ -1,0 +1,100 @@
+//! The gateway itself: its state, events, logs, configuration and store.
+
+use serde_json::{Value, json};
+
+use super::{Caller, Code, RpcError, discover, until_lagging};
+use crate::{
+    config::{Edit, ReloadPlan},
+    http::{Closing, logs::LOGS},
+    message,
+};
+
+fn unusable(error: anyhow::Error) -> RpcError {
+    Code::BadConfig.because(format!("{error:#}"))
+}
+
+/// On a task of its own, so that a caller who hangs up cannot leave it half done.
+async fn apply(caller: &Caller, edit: Option<Edit>) -> Result<ReloadPlan, RpcError> {
+    let reload = caller.reload()?;
+    actix::spawn(async move { reload.apply(edit).await })
+        .await
+        .map_err(|error| Code::Internal.because(error))?
+        .map_err(unusable)
+}
+
+methods! { caller;
+    /// The OpenRPC document of these methods.
+    "rpc.discover" () { discover() }
+
+    /// The model, the load, keys in trouble, and the health of the store, the configuration and each channel.
+    "gateway.status" Read () {
+        let Caller { state, services, .. } = &caller;
+        json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "startedAt": state.started_at,
+            "model": services.config.agents.main.model,
+            "keys": services.runtime.key_status(),
+            "config": state.reload.as_ref().map(|reload| reload.status()),
+            "storeFault": services.store.fault(),
+            "load": state.pipeline.load().await,
+            "channels": services.channels.iter().map(|(name, link)| (name.as_str(), json!(link.status()))).collect::<Value>(),
+        })
+    }
+
+    /// Drains and stops the gateway, telling clients why.
+    "gateway.stop" Admin (reason: String, restart_expected: Option<bool>) {
+        caller.reload()?;
+        caller.state.stop.try_send(Closing { reason, restart_expected: restart_expected == Some(true) }).is_ok()
+    }
+
+    /// Sends `message.accepted`, `message.settled`, `outbox.queued`, `approval.requested` and `config.reloaded`.
+    "events.subscribe" Read () { caller.follow("events".into(), until_lagging(caller.state.pipeline.events.subscribe())).await? }
+
+    /// Stops those.
+    "events.unsubscribe" Read () { caller.unfollow("events".into()).await? }
+
+    /// The newest lines of the log, of the last thousand.
+    "logs.tail" Read (lines: Option<usize>) { LOGS.tail(lines.unwrap_or(100)) }
+
+    /// Sends each new line as `logs.line`.
+    "logs.subscribe" Read () { caller.follow("logs".into(), until_lagging(LOGS.subscribe())).await? }
+
+    /// Stops those.
+    "logs.unsubscribe" Read () { caller.unfollow("logs".into()).await? }
+
+    /// The file's settings as written, with references kept and secrets masked.
+    "config.get" Admin () { caller.reload()?.written().await.map_err(unusable)?.masked() }
+
+    /// Sets a key such as `agent.model` in the file, keeping its comments, and reloads. Returns the plan.
+    "config.set" Admin (key: String, value: Value) { apply(&caller, Some(Edit { key, value: Some(value) })).await? }
+
+    /// Removes a key from the file, and reloads.
+    "config.unset" Admin (key: String) { apply(&caller, Some(Edit { key, value: None })).await? }
+
+    /// Checks the file on disk, or `yaml` in its place, and says what applying it would change.
+    "config.plan" Admin (yaml: Option<String>) { caller.reload()?.plan(yaml).await.map_err(unusable)? }
+
+    /// Reads the file and its secrets again, and applies what has changed.
+    "config.reload" Admin () { apply(&caller, None).await? }
+
+    /// The file's JSON Schema.
+    "config.schema" Read () { caller.reload()?.schema() }
+
+    /// Each setting that holds a secret or a reference, and where its value comes from.
+    "secrets.list" Admin () { caller.reload()?.written().await.map_err(unusable)?.secrets() }
+
+    /// The database's size, and the rows in each table.
+    "store.stats" Read () { caller.store().stats().await? }
+
+    /// Checks the database's structure, and returns what is wrong with it.
+    "store.check" Admin () { caller.store().check().await? }
+
+    /// Copies the database, while it is in use, into `backups` beside it. Returns the copy's path.
+    "store.backup" Admin () { caller.store().back_up().await? }
+
+    /// Deletes now what is older than `store.retention`.
+    "store.prune" Admin () {
+        caller.store().prune(message::now() - message::millis(caller.services.config.store.retention.0)).await?;
+        true
+    }
+}

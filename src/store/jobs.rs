@@ -1,0 +1,220 @@
+//! Scheduled jobs. A run and the move to the next time are one commit, so a crash neither skips nor repeats one.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Result, Row, params};
+use serde::Serialize;
+
+use super::{
+    Event, Outgoing, Pending, Store, outbox, pairing,
+    sql::{Json, Tx},
+    tasks,
+};
+use crate::{
+    config::{Action, JobSettings, Rule, Schedule},
+    message::{Destination, Group, Message, Millis, Outcome, Role, Sender, Seq, SessionKey, Task},
+};
+
+const MAX_EACH: i64 = 50;
+const MAX_FAILURES: i64 = 5;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub id: i64,
+    /// Its key in the configuration, if that is where it comes from.
+    pub name: Option<String>,
+    pub schedule: Schedule,
+    pub action: Action,
+    /// Says who it acts for, and in which chat.
+    #[serde(skip)]
+    pub origin: Message,
+    /// That of the person who asked for it. `None` for the operator's own.
+    #[serde(skip)]
+    pub role: Option<Role>,
+    pub to: SessionKey,
+    pub next_at: Option<Millis>,
+    pub next_local: Option<String>,
+    pub is_paused: bool,
+    pub failures: i64,
+    pub last_at: Option<Millis>,
+    #[serde(skip)]
+    last_turn: Option<Seq>,
+}
+
+/// What the scheduler has made of a job that is due.
+pub struct Firing {
+    pub job: Job,
+    /// `None` if there is nothing to do this time.
+    pub action: Option<Action>,
+    /// What the configuration grants its person now.
+    pub granted: Option<Role>,
+    /// Words the notice for a job that keeps failing.
+    pub paused_notice: fn(i64) -> String,
+}
+
+macro_rules! select_jobs {
+    ($rest:literal) => {
+        concat!("SELECT id, name, schedule, action, origin, role, next_at, is_paused, failures, last_at, last_turn FROM jobs ", $rest)
+    };
+}
+
+fn job(row: &Row<'_>) -> Result<Job> {
+    let (Json::<Schedule>(schedule), Json(action), Json::<Message>(origin)) = (row.get(2)?, row.get(3)?, row.get(4)?);
+    let next_at: Option<Millis> = row.get(6)?;
+    Ok(Job {
+        id: row.get(0)?,
+        name: row.get(1)?,
+        to: SessionKey::of(&origin.destination()),
+        next_local: next_at.map(|at| schedule.local(at)),
+        role: row.get(5)?,
+        is_paused: row.get(7)?,
+        failures: row.get(8)?,
+        last_at: row.get(9)?,
+        last_turn: row.get(10)?,
+        schedule,
+        action,
+        origin,
+        next_at,
+    })
+}
+
+/// The operator's jobs act for the chat itself, whose id in a direct chat is usually its person's.
+fn origin_of(to: &Destination) -> Message {
+    let sender = Sender { id: to.chat_id.clone(), name: String::new(), channel: to.channel.clone() };
+    Message { sender, chat_id: to.chat_id.clone(), thread_id: to.thread_id.clone(), ..Message::default() }
+}
+
+impl Store {
+    /// Everyone's jobs, or those that one person asked for.
+    pub fn jobs(&self, person: Option<String>) -> Pending<Vec<Job>> {
+        self.read(move |tx| tx.all(select_jobs!("WHERE ?1 IS NULL OR person = ?1 ORDER BY id"), [&person], job))
+    }
+
+    /// `by` is the message and role of the person who asks. `None` comes back if they have too many jobs.
+    pub fn add_job(&self, settings: JobSettings, by: Option<(Message, Role)>) -> Pending<Option<Job>> {
+        self.attempt(move |tx| {
+            let person = by.as_ref().map(|(origin, _)| origin.sender.person());
+            if tx.value("SELECT count(*) FROM jobs WHERE person = ?", [&person])? >= Some(MAX_EACH) {
+                return Ok(None);
+            }
+            let id = insert(tx, None, &settings, by.as_ref())?;
+            tx.first(select_jobs!("WHERE id = ?"), [id], job)
+        })
+    }
+
+    /// Makes the configuration's jobs these. One that has not changed keeps its place in time.
+    pub fn define_jobs(&self, jobs: BTreeMap<String, JobSettings>) -> Pending<()> {
+        self.insist(move |tx| {
+            let mut missing = jobs.clone();
+            for old in tx.all(select_jobs!("WHERE name IS NOT NULL"), [], job)? {
+                let name = old.name.clone().unwrap_or_default();
+                match jobs.get(&name).filter(|new| {
+                    (&new.schedule, &new.action, &SessionKey::of(&new.to)) == (&old.schedule, &old.action, &old.to)
+                }) {
+                    Some(_) => _ = missing.remove(&name),
+                    None => _ = tx.execute("DELETE FROM jobs WHERE id = ?", [old.id])?,
+                }
+            }
+            missing.iter().try_for_each(|(name, settings)| insert(tx, Some(name), settings, None).map(drop))
+        })
+    }
+
+    /// Says whether there was such a job, of `person`'s if one is given. The configuration's are removed there.
+    pub fn remove_job(&self, id: i64, person: Option<String>) -> Pending<bool> {
+        let sql = "DELETE FROM jobs WHERE id = ?1 AND name IS NULL AND (?2 IS NULL OR person = ?2)";
+        self.attempt(move |tx| Ok(tx.execute(sql, params![id, person])? > 0))
+    }
+
+    pub fn pause_job(&self, id: i64, is_paused: bool) -> Pending<bool> {
+        self.change_job(
+            "UPDATE jobs SET is_paused = ?2, failures = 0, last_turn = iif(failures, NULL, last_turn) WHERE id = ?1",
+            id,
+            is_paused.into(),
+        )
+    }
+
+    /// Makes a job due now.
+    pub fn hasten_job(&self, id: i64) -> Pending<bool> {
+        self.change_job("UPDATE jobs SET next_at = ?2 WHERE id = ?1 AND NOT is_paused", id, crate::message::now())
+    }
+
+    fn change_job(&self, sql: &'static str, id: i64, value: i64) -> Pending<bool> {
+        self.attempt(move |tx| {
+            tx.events.push(Event::JobsChanged);
+            Ok(tx.execute(sql, [id, value])? > 0)
+        })
+    }
+
+    /// The jobs that are due, and when the first of the others will be.
+    pub fn due_jobs(&self) -> Pending<(Vec<Job>, Option<Millis>)> {
+        self.insist(|tx| {
+            let due = tx.all(select_jobs!("WHERE NOT is_paused AND next_at <= ? ORDER BY next_at"), [tx.now], job)?;
+            Ok((due, tx.value("SELECT min(next_at) FROM jobs WHERE NOT is_paused AND next_at > ?", [tx.now])?))
+        })
+    }
+
+    pub fn fire(&self, firing: Firing) -> Pending<()> {
+        self.insist(move |tx| fire(tx, &firing))
+    }
+}
+
+fn insert(
+    tx: &mut Tx<'_>,
+    name: Option<&str>,
+    JobSettings { schedule, action, to }: &JobSettings,
+    by: Option<&(Message, Role)>,
+) -> Result<i64> {
+    let origin = by.map_or_else(|| origin_of(to), |(origin, _)| origin.clone());
+    let (person, role) = by.map(|(origin, role)| (origin.sender.person(), role)).unzip();
+    tx.events.push(Event::JobsChanged);
+    tx.insert(
+        "INSERT INTO jobs (name, person, role, schedule, action, origin, next_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        params![name, person, role, Json(schedule), Json(action), Json(origin), schedule.next(tx.now, tx.now)],
+    )
+}
+
+fn fire(tx: &mut Tx<'_>, Firing { job, action, granted, paused_notice }: &Firing) -> Result<()> {
+    let next_at = job.schedule.next(job.next_at.unwrap_or(tx.now), tx.now);
+    let moved = "UPDATE jobs SET next_at = ? WHERE id = ? AND next_at = ? AND NOT is_paused";
+    if tx.execute(moved, params![next_at, job.id, job.next_at])? == 0 {
+        return Ok(());
+    }
+    // A job has no more rights than its person has today, and ends with their admission.
+    let today = (*granted).max(pairing::role(tx, &job.origin.sender)?);
+    let role = job.role.map_or(Some(Role::Owner), |then| today.map(|today| today.min(then)));
+    // A chat that has not been heard from counts as a group, unless its id is that of someone who is trusted.
+    let is_group = tx.value("SELECT is_group FROM sessions WHERE key = ?", [&job.to])?;
+    let is_group = is_group.unwrap_or(job.role.is_none() && today < Some(Role::Member));
+    let origin =
+        Message { group: job.origin.group.or(is_group.then_some(Group { addressed: true })), ..job.origin.clone() };
+    let last = tx
+        .first("SELECT outcome FROM messages WHERE seq = ?", [job.last_turn], |row| row.get::<_, Option<Outcome>>(0))?;
+    let failures = if last == Some(Some(Outcome::Failed)) { job.failures + 1 } else { 0 };
+    match (role, action) {
+        // It never overlaps itself.
+        _ if last == Some(None) => {}
+        (None, _) | (_, None) => {}
+        _ if failures >= MAX_FAILURES => {
+            tx.execute("UPDATE jobs SET is_paused = 1, failures = ? WHERE id = ?", [failures, job.id])?;
+            outbox::enqueue(tx, &origin.destination(), &Outgoing::notice(paused_notice(job.id), Vec::new()))?;
+        }
+        (Some(_), Some(Action::Say(text))) => {
+            outbox::enqueue(tx, &origin.destination(), &Outgoing::notice(text.clone(), Vec::new()))?;
+            tx.execute("UPDATE jobs SET last_at = ? WHERE id = ?", [tx.now, job.id])?;
+        }
+        (Some(role), Some(action)) => {
+            let prompt = if let Action::Ask(prompt) = action { prompt.as_str() } else { "" };
+            let task = Task::Job { origin: origin.into(), is_chore: matches!(job.action, Action::Heartbeat { .. }) };
+            tasks::start(tx, task, Some(format!("job-{}", job.id)), role, prompt)?;
+            let sql =
+                "UPDATE jobs SET last_at = ?, failures = ?, last_turn = (SELECT max(seq) FROM messages) WHERE id = ?";
+            tx.execute(sql, [tx.now, failures, job.id])?;
+        }
+    }
+    // One from the configuration stays, or the next start would add it again.
+    if job.name.is_none() && (role.is_none() || matches!(job.schedule.rule, Rule::At(_))) {
+        tx.execute("DELETE FROM jobs WHERE id = ?", [job.id])?;
+    }
+    Ok(())
+}

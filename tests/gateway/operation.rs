@@ -1,0 +1,107 @@
+//! Running a gateway: its command line, its metrics, a password, and stopping.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use crate::support::{
+    gateway::{TOKEN, printed},
+    rpc::Rpc,
+    *,
+};
+
+#[test]
+fn the_command_line_needs_only_an_address_and_a_token() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("hello");
+    world.model.answer("hi \u{1b}[2J");
+    world.callback.reply();
+    world.settle();
+    let (elsewhere, url) = (tempfile::tempdir().unwrap(), format!("http://{}", gateway.address));
+    let run = |line: &str| {
+        let mut command = world.command(&line.split(' ').collect::<Vec<_>>());
+        command.env("CLAWPOST_HOME", elsewhere.path()).env("CLAWPOST_URL", &url).env("CLAWPOST_TOKEN", TOKEN);
+        printed(command.output().unwrap())
+    };
+    for (line, shows) in [
+        ("status", "test/small"),
+        ("status --json", "\"model\": \"test/small\""),
+        ("logs", "DEBUG"),
+        ("sessions", "hook:c"),
+        ("sessions hook:c", "hello"),
+        ("trace", "answered"),
+        ("trace 1", "outbox entry 1"),
+        ("channels", "webhook"),
+        ("usage --by model", "test/small"),
+        ("send hook:c good news", "2"),
+        ("outbox list", "pending"),
+        ("cron add hook:c --every 1h --say Tea", "Tea"),
+        ("cron list", "hook:c"),
+        ("config set agent.max_steps 3", "agent"),
+        ("config get --json", "\"max_steps\": 3"),
+        ("tokens create editor --scopes chat,read", "editor"),
+        ("tokens list", "read"),
+        ("backup", "backups"),
+        ("rpc models.resolve [\"test/a\"]", "contextTokens"),
+        ("completions bash", "clawpost"),
+    ] {
+        let output = run(line).unwrap();
+        assert_has(&output, shows);
+        assert_lacks(output, "\u{1b}");
+    }
+    assert_eq!(world.callback.text(), "good news");
+    assert_has(run("trace 99").unwrap_err(), "such message");
+}
+
+#[test]
+fn metrics_count_what_happened_and_need_the_token() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("hello");
+    world.model.answer("hi");
+    world.callback.reply();
+    world.settle();
+    assert_eq!(http::request(gateway.address, "GET /metrics", &[], "").0, 401);
+    let (mut socket, mut page) = (TcpStream::connect(gateway.address).unwrap(), String::new());
+    write!(socket, "GET /metrics HTTP/1.0\r\nhost: localhost\r\nauthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+    socket.read_to_string(&mut page).unwrap();
+    for line in [
+        r#"clawpost_messages_total{channel="hook",outcome="answered"} 1"#,
+        "clawpost_run_seconds_count 1",
+        "clawpost_lane_wait_seconds_count 1",
+        "clawpost_waiting_turns 0",
+        r#"clawpost_undelivered{channel="hook"} 0"#,
+    ] {
+        assert_has(&page, line);
+    }
+}
+
+#[test]
+fn a_password_takes_the_place_of_the_token() {
+    let world = World::new(json!({"gateway": {"auth": {"mode": "password", "password": "canary horse"}}}));
+    let gateway = world.start();
+    let refusal = |header: &str| Rpc::open(gateway.address, &[("authorization", header)]).err();
+    assert_eq!(["Bearer canary horse", "Basic YTpjYW5hcnkgaG9yc2U="].map(refusal), [None; 2]);
+    assert_eq!([&format!("Bearer {TOKEN}"), "Basic YTpi"].map(refusal), [Some(401); 2]);
+    assert_has(world.run(&["status"]).unwrap(), "test/small");
+}
+
+#[test]
+fn stopping_finishes_the_running_turn_and_keeps_the_waiting_one() {
+    let world = World::new(json!({"gateway": {"drain": "1m"}}));
+    let mut gateway = world.start();
+    gateway.say("one");
+    let running = world.model.call();
+    gateway.say("two");
+    let mut client = gateway.rpc();
+    gateway.call("gateway.stop", json!({"reason": "an upgrade", "restartExpected": true}));
+    until("the drain", || world.log().contains("an upgrade"));
+    running.answer("1");
+    assert_eq!(world.callback.text(), "1");
+    assert_eq!(client.read().unwrap()["params"], json!({"reason": "an upgrade", "restartExpected": true}));
+    assert!(gateway.child.take().unwrap().wait().unwrap().success());
+    let _gateway = world.start();
+    assert_eq!(world.model.answer("2"), ["one", "1", "two"]);
+}

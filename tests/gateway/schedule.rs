@@ -1,0 +1,122 @@
+//! Jobs and the heartbeat. Time passes by `cron.run`, or by a change to the store while the gateway is down.
+
+use crate::support::*;
+
+/// Returns once the scheduler has dealt with it.
+fn run_now(gateway: &Gateway, id: i64) {
+    let next = || gateway.call("cron.list", json!({}))[0].take();
+    gateway.call("cron.run", json!([id]));
+    let now = jiff::Timestamp::now().as_millisecond();
+    until("the job's turn", || next()["nextAt"].as_i64() > Some(now));
+}
+
+#[test]
+fn fixed_text_needs_no_model_and_downtime_is_made_up_once() {
+    let world = World::new(json!({"cron": {"water": {"to": "hook:c", "every": "1h", "say": "Water the plants"}}}));
+    let gateway = world.start();
+    gateway.call("cron.add", json!({"to": "hook:c", "when": {"in": "1h"}, "say": "Call home"}));
+    drop(gateway);
+    let earlier = "UPDATE jobs SET next_at = id, schedule = json_replace(schedule, '$.at', 0)";
+    world.database().execute(earlier, []).unwrap();
+    let gateway = world.start();
+    assert_eq!(world.callback.text(), "Water the plants");
+    let late = world.callback.text();
+    assert!(late.contains("1970") && late.ends_with("Call home"), "{late}");
+    world.settle();
+    assert_eq!((world.count("outbox"), world.count("jobs")), (2, 1));
+    world.model.assert_not_called();
+    assert_eq!(gateway.rpc().call("cron.remove", json!([1]))["error"]["code"], -32002);
+    world.configure(json!({}));
+    gateway.call("config.reload", json!({}));
+    assert_eq!(gateway.call("cron.list", json!({})), json!([]));
+}
+
+#[test]
+fn a_task_never_overlaps_itself_and_is_paused_when_it_keeps_failing() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let when = json!({"cron": "30 7 * * MON", "timezone": "Asia/Shanghai"});
+    assert_has(gateway.call("cron.preview", json!([when]))[4].to_string(), "07:30 Asia/Shanghai");
+    gateway.call("cron.add", json!({"to": "hook:c", "when": when, "ask": "Sum up the news"}));
+    run_now(&gateway, 1);
+    let call = world.model.call();
+    assert_has(call.last_said(), "Sum up the news");
+    run_now(&gateway, 1);
+    call.answer("All quiet.");
+    assert_eq!((world.callback.text(), world.count("messages")), ("All quiet.".into(), 1));
+
+    for _ in 0..5 {
+        run_now(&gateway, 1);
+        for _ in 0..2 {
+            world.model.call().refuse(400, "", "no");
+        }
+        world.callback.reply();
+    }
+    run_now(&gateway, 1);
+    assert_has(world.callback.text(), "paused");
+    gateway.call("cron.resume", json!([1]));
+    run_now(&gateway, 1);
+    world.model.answer("Back.");
+    assert_eq!(world.callback.text(), "Back.");
+    gateway.call("cron.pause", json!([1]));
+    assert_eq!(gateway.rpc().call("cron.run", json!([1]))["error"]["code"], -32002);
+}
+
+#[test]
+fn a_members_job_is_their_own_and_has_their_rights_while_they_are_let_in() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let add = |arguments| world.try_tool(&gateway, "member", "schedule_add", arguments);
+    assert_has(add(json!({"at": "2020-01-01 18:00", "say": "Tea"})), "in the past");
+    assert_has(add(json!({"every": "1s", "say": "Tea"})), "once a minute");
+    assert_has(add(json!({"every": "1h", "ask": "Check the weather"})), "Scheduled. #1");
+    assert_has(world.try_tool(&gateway, "boss", "schedule_list", json!({})), "Nothing");
+    assert_has(world.try_tool(&gateway, "boss", "schedule_remove", json!({"id": 1})), "no such job");
+    run_now(&gateway, 1);
+    let call = world.model.call();
+    assert!(!call.tools().contains(&"exec"));
+    call.answer("Sunny.");
+    assert_eq!(world.callback.reply()["chatId"], "member");
+
+    world.telegram.say(100, "go");
+    world.model.use_tool("schedule_add", json!({"every": "1h", "ask": "Anything new?"})).answer("done");
+    world.settle();
+    world.configure(json!({"channels": {"telegram": {"allow_from": [200]}}}));
+    gateway.call("config.reload", json!({}));
+    gateway.call("cron.run", json!([2]));
+    until("the job to end", || world.count("jobs") == 1);
+    world.model.assert_not_called();
+}
+
+#[test]
+fn the_operators_job_has_an_owners_rights_only_in_a_chat_known_to_be_direct() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    for (to, is_owners) in [("telegram:900", true), ("telegram:-5", false)] {
+        let job = gateway.call("cron.add", json!({"to": to, "when": {"in": "1h"}, "ask": "Look around"}));
+        gateway.call("cron.run", json!([job["id"]]));
+        let call = world.model.call();
+        assert_eq!(call.tools().contains(&"exec"), is_owners, "{to}");
+        call.answer("NO_REPLY");
+    }
+}
+
+#[test]
+fn the_heartbeat_costs_nothing_without_work_and_says_nothing_without_news() {
+    let world = World::new(json!({"heartbeat": {"to": "hook:c", "every": "1h"}}));
+    world.put("HEARTBEAT.md", "# Checks\n\n- [ ]\n- [X] Done already\n");
+    let gateway = world.start();
+    run_now(&gateway, 1);
+    assert_eq!(world.count("messages"), 0);
+    drop(gateway);
+
+    world.put("HEARTBEAT.md", "# Checks\n\n- Is the door locked?\n");
+    let gateway = world.start();
+    assert_eq!(gateway.call("heartbeat.status", json!({}))["hasWork"], true);
+    run_now(&gateway, 1);
+    assert_has(world.model.answer("HEARTBEAT_OK").concat(), "door locked");
+    world.settle();
+    run_now(&gateway, 1);
+    world.model.answer("The door is open.");
+    assert_eq!(world.callback.text(), "The door is open.");
+}
