@@ -71,7 +71,10 @@ impl ReloadPlan {
             (first.gateway.port != next.gateway.port, "gateway.port, since the port is bound once"),
             (first.gateway.tls != next.gateway.tls, "gateway.tls, since the port is set up once"),
             (first.gateway.auth.mode != next.gateway.auth.mode, "gateway.auth.mode, since every client signs in by it"),
-            ((first.log, first.log_format) != (next.log, next.log_format), "log, since logging is set up once"),
+            (
+                (first.log, first.log_format) != (next.log, next.log_format),
+                "log or log_format, since logging is set up once",
+            ),
         ];
         Self {
             channels: names

@@ -164,9 +164,9 @@ pub(super) fn read(
     }
     if let Some(WrittenHeartbeat { to, every, from_hour, until_hour }) = heartbeat.read()? {
         let (from_hour, until_hour) = (from_hour.unwrap_or(0), until_hour.unwrap_or(24));
-        let action = (from_hour.max(until_hour) <= 24)
+        let action = (from_hour.max(until_hour) <= 24 && from_hour != until_hour)
             .then_some(Action::Heartbeat { from_hour, until_hour })
-            .ok_or("an hour is from 0 to 24".into());
+            .ok_or("`from_hour` and `until_hour` are two different hours from 0 to 24".into());
         jobs.insert(HEARTBEAT.into(), job(heartbeat, &to, When { every: Some(every), ..When::default() }, action)?);
     }
     Ok(jobs)

@@ -52,17 +52,20 @@ struct Channel<Adapters> {
 
 /// `Adapters` is any one adapter's own settings.
 pub fn schema<Adapters: JsonSchema>() -> Value {
-    let closed = RecursiveTransform(|schema: &mut schemars::Schema| {
+    let plain = RecursiveTransform(|schema: &mut schemars::Schema| {
         // The comments in the code are written for its readers; the example file has those for users.
         schema.remove("description");
         schema.remove("default");
-        if schema.get("properties").is_some() && schema.get("anyOf").is_none() && schema.get("title").is_some() {
-            schema.insert("additionalProperties".into(), false.into());
-        }
     });
-    SchemaSettings::draft07()
-        .with_transform(closed)
-        .into_generator()
-        .into_root_schema_for::<File<Channel<Adapters>>>()
-        .to_value()
+    let generator = SchemaSettings::draft07().with_transform(plain).into_generator();
+    let mut schema = generator.into_root_schema_for::<File<Channel<Adapters>>>().to_value();
+    // A channel's keys are spread over its own definition and its adapter's, so neither can refuse the rest.
+    let adapters = schema["definitions"]["Channel"]["anyOf"].to_string();
+    for (name, section) in schema["definitions"].as_object_mut().into_iter().flatten() {
+        if section.get("properties").is_some() && name != "Channel" && !adapters.contains(&format!("/{name}\"")) {
+            section["additionalProperties"] = false.into();
+        }
+    }
+    schema["additionalProperties"] = false.into();
+    schema
 }

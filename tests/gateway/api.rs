@@ -258,3 +258,19 @@ fn a_shell_command_needs_approval_here_too() {
     });
     assert_eq!((world.count("outbox"), world.path("workspace/never").exists()), (0, false));
 }
+
+#[test]
+fn a_named_token_needs_the_chat_scope_and_cannot_continue_anothers_response() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let (_, first) = call(&gateway, RESPONSES, json!({"model": "clawpost", "input": "a secret"}), || {
+        world.model.answer("noted");
+    });
+    let status = |scope: &str| {
+        let issued = gateway.call("tokens.create", json!([scope, [scope]]));
+        let bearer = format!("Bearer {}", issued["token"].as_str().unwrap());
+        let body = json!({"model": "clawpost", "input": "tell me", "previous_response_id": first["id"]});
+        http::request(gateway.address, RESPONSES, &[("authorization", &bearer)], body.to_string()).0
+    };
+    assert_eq!(["read", "chat"].map(status), [403, 404]);
+}

@@ -121,7 +121,7 @@ fn the_configuration_is_edited_in_place_and_shown_without_secrets() {
         column(gateway.call("secrets.list", json!({})), "source"),
         json!(["environment", "config", "config", "config"])
     );
-    assert!(gateway.call("config.schema", json!({}))["properties"]["channels"].is_object());
+    assert_eq!(gateway.call("config.schema", json!({}))["definitions"]["AgentSettings"]["additionalProperties"], false);
 }
 
 #[test]
@@ -265,4 +265,21 @@ fn a_backup_restores_and_old_messages_are_pruned() {
     fs::copy(copy.as_str().unwrap(), elsewhere.path("clawpost.db")).unwrap();
     let restored = elsewhere.start();
     assert_eq!((restored.outcome("hello"), restored.call("store.check", json!({}))), (json!("answered"), json!([])));
+}
+
+#[test]
+fn a_subscriber_that_stops_reading_is_dropped_and_holds_up_nobody() {
+    let world = World::new(json!({"log": "warn"}));
+    let gateway = world.start();
+    let (mut slow, mut sender) = (gateway.rpc(), gateway.rpc());
+    slow.call("events.subscribe", json!({}));
+    // Large events fill the socket's buffers, and small ones then fill the backlog.
+    for (batches, size, text) in [(40, 1, "x".repeat(500_000)), (50, 100, "x".into())] {
+        let send = json!({"jsonrpc": "2.0", "id": 1, "method": "messages.send", "params": ["terminal:closed", text]});
+        for _ in 0..batches {
+            sender.send(json!(vec![&send; size]));
+            assert!(sender.read().unwrap()[0]["result"].is_object());
+        }
+    }
+    assert_eq!(std::iter::repeat_with(|| slow.read()).find_map(Result::err), Some(1008));
 }
