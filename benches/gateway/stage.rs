@@ -1,217 +1,151 @@
-//! A gateway between the stand-ins, and the people who talk to it.
+//! A gateway between the stand-ins.
 
-use std::{
-    cell::Cell,
-    fs,
-    io::{BufRead, BufReader},
-    net::SocketAddr,
-    process::{Child, Command, Stdio},
-    time::{Duration, Instant},
-};
+use std::{cell::Cell, fs, path::Path, time::Duration};
 
 use actix_web::web;
-use futures_util::{SinkExt, StreamExt};
-use reqwest::RequestBuilder;
+use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
-use tokio::{net::TcpStream, time::timeout};
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 
 use crate::{
+    gateway::Gateway,
+    model::Model,
     platforms::{self, Site},
-    stand_ins::StandIns,
+    rpc::Rpc,
+    stand_ins::{Server, StandIns},
 };
 
 pub const SECRET: &str = "bench";
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Way {
-    /// The chat platform with which the stage was opened.
-    Platform,
-    Webhook,
-    Rpc,
-}
+/// For the benchmark's own work on behalf of a chat's neighbours, which would really be done on other machines.
+pub const NICENESS_ASIDE: i32 = 10;
 
 pub struct Stage {
+    pub gateway: Gateway,
     pub stand_ins: web::Data<StandIns>,
-    gateway: Child,
-    pub address: String,
-    peers: SocketAddr,
-    http: reqwest::Client,
+    pub server: Server,
+    /// Serves the files and the chats' neighbours, so that no measured chat waits behind them in a stand-in.
+    aside: Server,
+    pub http: Client,
     last_id: Cell<u64>,
+    next_chat: Cell<usize>,
     home: tempfile::TempDir,
 }
 
 impl Stage {
     /// The model answers with `tokens` tokens.
-    pub async fn open(tokens: usize, embeds: bool) -> Self {
-        Self::open_for("telegram", tokens, embeds).await
+    pub async fn open(tokens: usize) -> Self {
+        Self::open_for("telegram", tokens).await
     }
 
-    pub async fn open_for(platform: &str, tokens: usize, embeds: bool) -> Self {
+    pub async fn open_for(platform: &str, tokens: usize) -> Self {
+        Self::open_with(platform, tokens, |_, _| ()).await
+    }
+
+    /// `adjust` is given the configuration, and the URL of the server for neighbours.
+    pub async fn open_with(platform: &str, tokens: usize, adjust: impl FnOnce(&mut Value, &str)) -> Self {
+        // A case has the same texts whichever ran before it.
+        fastrand::seed(1);
         let (_, make) = platforms::ALL.iter().find(|(kind, _)| *kind == platform).unwrap();
-        let ((stand_ins, peers), home) = (StandIns::start(make(), tokens), tempfile::tempdir().unwrap());
-        let site = Site { stand_ins: &stand_ins, root: format!("http://{peers}"), home: home.path() };
+        let (stand_ins, home) = (StandIns::new(make(), Model::new(tokens)), tempfile::tempdir().unwrap());
+        let (server, aside) = (Server::start(&stand_ins, 0), Server::start(&stand_ins, NICENESS_ASIDE));
+        let site = Site { stand_ins: &stand_ins, root: server.root.clone(), home: home.path() };
         let mut settings = stand_ins.platform.open(&site).await;
         (settings["allow_from"], settings["rate_limit"]) = (json!(["*", "member"]), false.into());
-        let config = json!({
+        let mut config = json!({
+            "log": "warn",
             "gateway": {"port": 0, "auth": {"token": SECRET}},
-            "providers": {"bench": {"base_url": format!("http://{peers}"), "default_model": "m"}},
-            "tools": {"web_fetch": {"allow_origins": format!("http://{peers}")}},
+            "providers": {"bench": provider(&server.root)},
+            "agent": {"model": "bench/m"},
+            "tools": {"web_fetch": {"allow_origins": aside.root}},
             "queue": {"max_concurrent": 64},
-            "memory": {"embedding_model": embeds.then_some("bench/e")},
-            "channels": {
-                platform: settings,
-                "webhook": {"secret": SECRET, "callback_url": format!("http://{peers}/callback")},
-            },
+            "channels": {platform: settings, "webhook": webhook(&server.root)},
         });
+        adjust(&mut config, &aside.root);
         fs::write(home.path().join("config.yaml"), format!("{config:#}")).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_clawpost"));
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        let mut gateway = command.env("CLAWPOST_HOME", home.path()).stdout(Stdio::piped()).spawn().unwrap();
-        let banner = BufReader::new(gateway.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let address = banner.split_once("http://").unwrap().1.into();
-        #[expect(deprecated, reason = "the client needs a provider even though it makes no TLS connection")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // The gateway closes a connection after five idle seconds, which a blocked client would not notice.
-        let http = reqwest::Client::builder().no_proxy().pool_idle_timeout(Duration::from_secs(2)).build().unwrap();
-        Self { stand_ins, gateway, address, peers, http, last_id: Cell::new(0), home }
+        let (gateway, last_id, next_chat) = (Gateway::start(home.path()), Cell::new(0), Cell::new(1));
+        Self { gateway, stand_ins, server, aside, http: client(), last_id, next_chat, home }
+    }
+
+    /// After the gateway has been stopped.
+    pub fn restart(&mut self) {
+        self.gateway = Gateway::start(self.home());
+    }
+
+    pub fn new_id(&self) -> u64 {
+        self.last_id.update(|id| id + 1);
+        self.last_id.get()
+    }
+
+    /// The first of `count` numbers that no chat has had.
+    pub fn new_chats(&self, count: usize) -> usize {
+        self.next_chat.replace(self.next_chat.get() + count)
+    }
+
+    pub fn webhook_url(&self, channel: &str) -> String {
+        format!("http://{}/api/channels/{channel}/webhook", self.gateway.address)
     }
 
     pub async fn post(&self, channel: &str, fill: impl FnOnce(RequestBuilder) -> RequestBuilder) {
-        let request = fill(self.http.post(format!("http://{}/api/channels/{channel}/webhook", self.address)));
-        request.send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+        send(fill(self.http.post(self.webhook_url(channel)))).await;
     }
 
-    fn proc(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.gateway.id())).unwrap()
+    /// Makes one call, on a connection of its own.
+    pub async fn call(&self, method: &str, params: Value) -> Value {
+        Rpc::connect(self).await.call(method, params).await.parse().unwrap()
     }
 
-    pub async fn first_token(&self, is_direct: bool, text: &str) -> Duration {
-        let server = if is_direct { self.peers.to_string() } else { self.address.clone() };
-        let body = json!({"model": "clawpost", "stream": true, "messages": [{"role": "user", "content": text}]});
-        let (request, asked) =
-            (self.http.post(format!("http://{server}/v1/chat/completions")).bearer_auth(SECRET), Instant::now());
-        let mut response = request.json(&body).send().await.unwrap();
-        while memchr::memmem::find(&response.chunk().await.unwrap().unwrap(), b"The ").is_none() {}
-        let time = asked.elapsed();
-        response.bytes().await.unwrap();
-        time
+    /// Waits until no turn is running or waiting.
+    pub async fn settle(&self) {
+        loop {
+            let load = &self.call("gateway.status", json!({})).await["load"];
+            if ["runningTurns", "waitingTurns"].iter().all(|turns| load[turns].as_u64().unwrap() == 0) {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
     }
 
     /// The URL at which a stand-in serves these bytes from now on.
     pub fn publish(&self, bytes: Vec<u8>) -> String {
         *self.stand_ins.file.lock().unwrap() = bytes.into();
-        format!("http://{}/file", self.peers)
+        format!("{}/file", self.aside.root)
     }
 
-    pub fn home(&self) -> &std::path::Path {
+    pub fn home(&self) -> &Path {
         self.home.path()
     }
 
     pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.home.path().join("clawpost.db")).unwrap()
+        rusqlite::Connection::open(self.home().join("clawpost.db")).unwrap()
     }
 
-    pub fn count(&self, table: &str) -> usize {
-        self.database().query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, u32>(0)).unwrap()
-            as usize
+    /// The size of a file in the home folder.
+    pub fn megabytes(&self, file: &str) -> f64 {
+        fs::metadata(self.home().join(file)).unwrap().len() as f64 / f64::from(1 << 20)
     }
 
-    /// With that of the children that have ended.
-    pub fn cpu(&self) -> Duration {
-        let ticks: u64 = self.proc("stat").split(' ').skip(13).take(4).map(|ticks| ticks.parse::<u64>().unwrap()).sum();
-        Duration::from_millis(ticks * 10)
-    }
-
-    pub fn peak_mb(&self) -> u64 {
-        self.proc("status").split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
-            / 1024
+    pub fn count(&self, rows: &str) -> usize {
+        let sql = format!("SELECT count(*) FROM {rows}");
+        self.database().query_row(&sql, [], |row| row.get::<_, u32>(0)).unwrap() as usize
     }
 }
 
-impl Drop for Stage {
-    fn drop(&mut self) {
-        let _ = (self.gateway.kill(), self.gateway.wait());
-    }
+pub fn provider(root: &str) -> Value {
+    json!({"base_url": root, "default_model": "m"})
 }
 
-pub struct Person<'a> {
-    stage: &'a Stage,
-    way: Way,
-    chat: usize,
-    /// Who is writing, on the webhook channel.
-    pub sender: usize,
-    /// The URL of what they attach there.
-    pub attachment: Option<String>,
-    socket: Option<WebSocketStream<MaybeTlsStream<TcpStream>>>,
+pub fn webhook(root: &str) -> Value {
+    json!({"type": "webhook", "secret": SECRET, "callback_url": format!("{root}/callback")})
 }
 
-impl<'a> Person<'a> {
-    pub async fn new(stage: &'a Stage, way: Way, chat: usize) -> Self {
-        let mut person = Self { stage, way, chat, sender: chat, attachment: None, socket: None };
-        if way == Way::Platform {
-            person.chat = stage.stand_ins.platform.begin(stage, chat).await;
-        } else if way == Way::Rpc {
-            let connecting =
-                tokio_tungstenite::connect_async_with_config(format!("ws://{}/ws", stage.address), None, true);
-            person.socket = Some(connecting.await.unwrap().0);
-            person.call("connect", json!({"token": SECRET}), "result").await;
-            person.call("chat.subscribe", json!({"chatId": chat.to_string()}), "result").await;
-        }
-        person
-    }
+pub fn client() -> Client {
+    // The gateway closes a connection after five idle seconds, which a blocked client would not notice.
+    Client::builder().no_proxy().pool_idle_timeout(Duration::from_secs(2)).build().unwrap()
+}
 
-    /// Calls a method, and reads until a message that has `until`.
-    pub async fn call(&mut self, method: &str, params: Value, until: &str) {
-        let socket = self.socket.as_mut().unwrap();
-        socket
-            .send(Message::text(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string()))
-            .await
-            .unwrap();
-        while !socket.next().await.unwrap().unwrap().to_text().unwrap().contains(until) {}
-    }
-
-    /// The time of each of 20,000 calls, made one after another.
-    pub async fn repeat(&mut self, method: &str) -> Vec<Duration> {
-        let mut times = Vec::new();
-        for _ in 0..20_000 {
-            let started = Instant::now();
-            self.call(method, json!({}), "result").await;
-            times.push(started.elapsed());
-        }
-        times
-    }
-
-    pub async fn talk(&mut self, turns: usize, question: impl Fn() -> String) -> Vec<Duration> {
-        let mut times = Vec::new();
-        for _ in 0..turns {
-            times.push(self.ask(&question()).await);
-        }
-        times
-    }
-
-    /// The time from sending a message to having all of its reply.
-    pub async fn ask(&mut self, text: &str) -> Duration {
-        let (Self { stage, way, chat, .. }, asked) = (&*self, Instant::now());
-        let (stage, way, chat, id) = (*stage, *way, *chat, stage.last_id.replace(stage.last_id.get() + 1) + 1);
-        let turn = async {
-            if way == Way::Rpc {
-                return self
-                    .call("chat.send", json!({"chatId": chat.to_string(), "content": text}), "chat.message")
-                    .await;
-            }
-            let reply = stage.stand_ins.expect_reply(chat);
-            if way == Way::Webhook {
-                let media = self.attachment.as_ref().map(|url| json!({"url": url}));
-                let message =
-                    json!({"id": id, "chatId": chat, "sender": {"id": self.sender}, "content": text, "media": media});
-                stage.post("webhook", |request| request.bearer_auth(SECRET).json(&message)).await;
-            } else {
-                stage.stand_ins.platform.say(stage, chat, id, text).await;
-            }
-            reply.await.unwrap();
-        };
-        timeout(Duration::from_secs(30), turn).await.expect("a reply");
-        asked.elapsed()
-    }
+/// Returns the body of the answer, which must be a success.
+pub async fn send(request: RequestBuilder) -> String {
+    let response = request.send().await.unwrap();
+    let (status, body) = (response.status(), response.text().await.unwrap());
+    assert!(status.is_success(), "{status}: {body}");
+    body
 }

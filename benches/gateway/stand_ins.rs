@@ -1,69 +1,47 @@
-//! A model, the chat platforms and a webhook's callback on one loopback port, each as cheap as it can be.
+//! A model, the chat platforms and a webhook's callback on loopback, each as cheap as it can be.
 
 use std::{
-    collections::HashMap,
-    net::SocketAddr,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use actix::{Actor, Addr, AsyncContext, Handler, Message, StreamHandler};
-use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, dev::ServerHandle, web};
 use actix_web_actors::ws;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, SetOnce, oneshot};
 
-use crate::platforms::{Call, Platform};
-
-/// The last word of every reply.
-pub const END: &str = "FINIS";
+use crate::{
+    model::{self, END, Model},
+    platforms::{Call, Platform},
+};
 
 pub struct StandIns {
     pub platform: Arc<dyn Platform>,
-    reply: Bytes,
+    model: Model,
     pub file: Mutex<Bytes>,
     socket: SetOnce<Addr<Socket>>,
-    waiting: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    /// By chat, in the order of the replies.
+    waiting: Mutex<HashMap<String, VecDeque<oneshot::Sender<()>>>>,
 }
 
 impl StandIns {
-    pub fn start(platform: Arc<dyn Platform>, tokens: usize) -> (web::Data<Self>, SocketAddr) {
-        let words = ["The ", "**river** ", "runs ", "past ", "`mill_7` ", "and ", "the ", "old ", "stone ", "bridge. "];
-        let token = |n: usize| if n % 50 == 49 { "end.\n\n" } else { words[n % 10] };
-        let event = |text| {
-            let choices = json!([{"index": 0, "delta": {"content": text}, "finish_reason": null}]);
-            format!(
-                "data: {}\n\n",
-                json!({"id": "c", "object": "chat.completion.chunk", "model": "m", "choices": choices})
-            )
-        };
-        let reply = (0..tokens).map(token).chain([END]).map(event).collect::<String>() + "data: [DONE]\n\n";
-        let state = web::Data::new(Self {
+    pub fn new(platform: Arc<dyn Platform>, model: Model) -> web::Data<Self> {
+        web::Data::new(Self {
             platform,
-            reply: reply.into(),
+            model,
             file: Mutex::default(),
             socket: SetOnce::new(),
             waiting: Mutex::default(),
-        });
-        let shared = state.clone();
-        let app = move || {
-            App::new()
-                .app_data(shared.clone())
-                .app_data(web::PayloadConfig::new(usize::MAX))
-                .route("/{path:.*socket/?}", web::get().to(connect))
-                .default_service(web::to(serve))
-        };
-        let server = HttpServer::new(app).workers(1).tcp_nodelay(true).disable_signals().bind("127.0.0.1:0").unwrap();
-        let address = server.addrs()[0];
-        actix::spawn(server.run());
-        (state, address)
+        })
     }
 
     /// Resolves when the chat has been sent the end of a reply.
     pub fn expect_reply(&self, chat: usize) -> oneshot::Receiver<()> {
         let (done, reply) = oneshot::channel();
-        self.waiting.lock().unwrap().insert(chat.to_string(), done);
+        self.waiting.lock().unwrap().entry(chat.to_string()).or_default().push_back(done);
         reply
     }
 
@@ -73,12 +51,47 @@ impl StandIns {
 
     /// `chat` holds the chat's number, with anything but digits around it.
     pub fn show(&self, chat: &Value, text: &Value) {
-        assert!(!text.as_str().is_some_and(|text| text.contains("could not read")), "{text}");
-        if text.as_str().is_some_and(|text| text.ends_with(END)) {
-            let chat = chat.to_string();
+        let text = text.as_str().unwrap_or_default();
+        assert!(!text.contains("could not read"), "{text}");
+        if text.ends_with(END) {
+            let (chat, mut waiting) = (chat.to_string(), self.waiting.lock().unwrap());
             let number = chat.trim_matches(|c: char| !c.is_ascii_digit());
-            self.waiting.lock().unwrap().remove(number).unwrap().send(()).unwrap();
+            if let Some(done) = waiting.get_mut(number).and_then(VecDeque::pop_front) {
+                let _ = done.send(());
+            }
         }
+    }
+}
+
+/// The stand-ins on a port and a thread of their own.
+pub struct Server {
+    pub root: String,
+    handle: ServerHandle,
+}
+
+impl Server {
+    pub fn start(state: &web::Data<StandIns>, niceness: i32) -> Self {
+        let state = state.clone();
+        let app = move || {
+            // On Linux this holds for the calling thread alone, which is the worker's.
+            rustix::process::nice(niceness).unwrap();
+            App::new()
+                .app_data(state.clone())
+                .app_data(web::PayloadConfig::new(usize::MAX))
+                .route("/{path:.*socket/?}", web::get().to(connect))
+                .default_service(web::to(serve))
+        };
+        let server = HttpServer::new(app).workers(1).tcp_nodelay(true).disable_signals().bind("127.0.0.1:0").unwrap();
+        let (root, running) = (format!("http://{}", server.addrs()[0]), server.run());
+        let handle = running.handle();
+        actix::spawn(running);
+        Self { root, handle }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        actix::spawn(self.handle.stop(false));
     }
 }
 
@@ -107,9 +120,9 @@ async fn serve(request: HttpRequest, body: Bytes, state: web::Data<StandIns>) ->
         || serde_json::from_slice(&body).unwrap_or_else(|_| url::form_urlencoded::parse(form).collect::<Value>());
     let path: Vec<_> = request.path().split('/').collect();
     let answer = match *path.last().unwrap() {
-        "completions" if let Some(call) = tool_call(&body) => call,
-        "embeddings" => embeddings(&params()["input"]),
-        "completions" => return HttpResponse::Ok().content_type("text/event-stream").body(state.reply.clone()),
+        "completions" if let Some(call) = model::tool_call(&body) => call,
+        "embeddings" => model::embeddings(&params()["input"]),
+        "completions" => return HttpResponse::Ok().content_type("text/event-stream").body(state.model.reply()),
         "file" => return HttpResponse::Ok().body(state.file.lock().unwrap().clone()),
         "callback" => {
             let params = params();
@@ -177,18 +190,4 @@ impl StreamHandler<Result<ws::Message, ws::ProtocolError>> for Socket {
             _ => {}
         }
     }
-}
-
-/// A last message that reads `use TOOL ARGUMENTS` makes the model call that tool.
-fn tool_call(request: &[u8]) -> Option<Value> {
-    let last = request.split_at(memchr::memmem::rfind(request, b"{\"content\":")?).1;
-    let last: Value = serde_json::from_slice(last.strip_suffix(b"]}")?).ok()?;
-    let (name, arguments) = last["content"].as_str()?.split_once("]\nuse ")?.1.split_once(' ')?;
-    let call = json!({"id": "c", "function": {"name": name, "arguments": arguments}});
-    Some(json!({"choices": [{"message": {"tool_calls": [call]}}]}))
-}
-
-fn embeddings(texts: &Value) -> Value {
-    let vector = || (0..384).map(|_| fastrand::i8(..)).collect::<Value>();
-    json!({"data": texts.as_array().unwrap().iter().map(|_| json!({"embedding": vector()})).collect::<Value>()})
 }

@@ -30,7 +30,7 @@ impl Platform for StandIn {
                 json!({"ok": true, "result": self.updates.take(wait).await})
             }
             [.., "getMe"] => json!({"ok": true, "result": {"id": 1, "username": "bot"}}),
-            [.., "sendMessage"] => {
+            [.., "sendMessage" | "editMessageText"] => {
                 call.stand_ins.show(&call.params["chat_id"], &call.params["text"]);
                 json!({"ok": true, "result": {"message_id": 1}})
             }

@@ -3,27 +3,31 @@
 use serde_json::json;
 
 use crate::{
-    measure, sentence,
-    stage::{Person, Stage, Way},
+    measure::{cases, measure},
+    model::use_tool,
+    person::{Person, Way},
+    stage::Stage,
+    text::sentence,
 };
 
 /// So many pages fit the model's window, and no turn waits for a summary.
 const STEPS: usize = 30;
 
 pub async fn run() {
-    let stage = Stage::open(1, false).await;
+    cases("Browser");
+    let stage = Stage::open(1).await;
     let story = |n| format!("<h2>Part {n}</h2><p>{} <a href=#{n}>more</a></p>", sentence());
     let form = "<button onclick='count.value++'>Add</button> <output id=count>0</output> <input aria-label=Name>";
     let stories: String = (0..30).map(story).collect();
     let url = stage.publish(format!("<!doctype html><meta charset=utf-8>{form}{stories}").into());
 
-    let mut person = Person::new(&stage, Way::Rpc, 1).await;
+    let mut person = Person::new(&stage, Way::Rpc).await;
     for (name, steps, action, reference, sign) in [
-        ("started for its first page", 1, "open", 0, "Part 29"),
-        ("warm `click`", STEPS, "click", 1, "but for these lines"),
-        ("warm `type`", STEPS, "type", 2, "+ [2 textbox"),
-        ("warm `read`", STEPS, "read", 0, "Part 29"),
-        ("warm `open`", STEPS, "open", 0, "Part 29"),
+        ("Started for its first page", 1, "open", 0, "Part 29"),
+        ("Warm `click`", STEPS, "click", 1, "but for these lines"),
+        ("Warm `type`", STEPS, "type", 2, "+ [2 textbox"),
+        ("Warm `read`", STEPS, "read", 0, "Part 29"),
+        ("Warm `open`", STEPS, "open", 0, "Part 29"),
     ] {
         let step = || {
             let text = match action {
@@ -31,13 +35,12 @@ pub async fn run() {
                 "type" => sentence(),
                 _ => String::new(),
             };
-            // The gateway would fetch a link that it saw in the message.
-            format!("use browser {}", json!({"action": action, "ref": reference, "text": text})).replace('/', r"\/")
+            use_tool("browser", json!({"action": action, "ref": reference, "text": text}))
         };
         let successes = || stage.count(&format!("transcript WHERE speaker = 'tool' AND text LIKE '%{sign}%'"));
-        person.ask("/reset").await;
+        stage.call("sessions.reset", json!([format!("terminal:{}", person.chat)])).await;
         let before = successes();
-        measure(&format!("Browser, {name}"), &stage, person.talk(steps, step)).await;
+        measure(name, &stage, person.talk(steps, step)).await;
         assert_eq!(successes() - before, steps, "a step failed; is Chromium installed?");
     }
 }
