@@ -48,6 +48,11 @@ impl Gateway {
         megabytes(&self.proc("status"), "VmRSS:").unwrap()
     }
 
+    /// The part of the resident memory that is the program itself.
+    pub fn code_mb(&self) -> f64 {
+        megabytes(&self.proc("status"), "RssFile:").unwrap()
+    }
+
     pub fn peak_mb(&self) -> f64 {
         megabytes(&self.proc("status"), "VmHWM:").unwrap()
     }

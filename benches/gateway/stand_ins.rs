@@ -81,7 +81,9 @@ impl Server {
                 .route("/{path:.*socket/?}", web::get().to(connect))
                 .default_service(web::to(serve))
         };
-        let server = HttpServer::new(app).workers(1).tcp_nodelay(true).disable_signals().bind("127.0.0.1:0").unwrap();
+        // Closing an idle connection just as it is used again would cost that turn a retry.
+        let server = HttpServer::new(app).keep_alive(Duration::from_secs(3600)).workers(1).tcp_nodelay(true);
+        let server = server.disable_signals().bind("127.0.0.1:0").unwrap();
         let (root, running) = (format!("http://{}", server.addrs()[0]), server.run());
         let handle = running.handle();
         actix::spawn(running);

@@ -32,7 +32,7 @@ pub async fn run() {
     compare("500 sessions, a turn in each", 500, async |count| crowd(WEBHOOK, count).await).await;
     compare("500 open connections, a turn on each", 500, async |count| crowd(Way::Rpc, count).await).await;
     compare("900 waiting turns, five a session", 900, waiting_turns).await;
-    compare("500 messages waiting to go to one chat", 500, waiting_replies).await;
+    compare("900 messages in the outbox, one a chat", 900, waiting_messages).await;
     let pdf = |pages| if pages == 10 { SHORT_PDF.clone() } else { LONG_PDF.clone() };
     compare("A PDF of 10 pages", 10, async |pages| attachment(pdf(pages)).await).await;
     compare("A CSV file of 10,000 rows", 10_000, async |rows| attachment(csv(rows)).await).await;
@@ -43,16 +43,19 @@ async fn compare(name: &str, size: usize, case: impl AsyncFn(usize) -> Cost) {
     row(name, usual.into_iter().zip(tenfold).flat_map(|(usual, tenfold)| [usual, tenfold, tenfold / usual]));
 }
 
-/// Of one piece of work, of which `work` does one or several. Memory counts the parsers' too.
+/// Of one piece of work, of which `work` does one or several. Memory counts the parsers', and leaves out the code's.
 async fn cost(stage: &Stage, work: impl Future<Output = Vec<Duration>>) -> Cost {
-    stage.gateway.forget_peak();
-    let (before, mut parsers, mut measuring) = (stage.gateway.resident_mb(), 0f64, pin!(Figures::of(stage, work)));
-    loop {
+    let gateway = &stage.gateway;
+    gateway.forget_peak();
+    let (before, mut parsers) = (gateway.resident_mb() - gateway.code_mb(), 0f64);
+    let mut measuring = pin!(Figures::of(stage, work));
+    let Figures { mean, cpu, peak_mb, .. } = loop {
         tokio::select! {
-            Figures { mean, cpu, peak_mb, .. } = &mut measuring => return [mean, cpu, peak_mb - before + parsers],
-            () = sleep(Duration::from_millis(10)) => parsers = parsers.max(stage.gateway.parsers_mb()),
+            figures = &mut measuring => break figures,
+            () = sleep(Duration::from_millis(10)) => parsers = parsers.max(gateway.parsers_mb()),
         }
-    }
+    };
+    [mean, cpu, peak_mb - gateway.code_mb() - before + parsers]
 }
 
 async fn cost_of_each(stage: &Stage, step: impl AsyncFnMut() -> Duration) -> Cost {
@@ -125,14 +128,15 @@ async fn waiting_turns(turns: usize) -> Cost {
     cost_of_all(&stage, work).await
 }
 
-/// They are queued much faster than they can be sent, which is one at a time.
-async fn waiting_replies(count: usize) -> Cost {
+/// They are queued much faster than they can be sent.
+async fn waiting_messages(count: usize) -> Cost {
     let stage = Stage::open(1).await;
-    let (mut rpc, replies) =
-        (Rpc::connect(&stage).await, join_all((0..count).map(|_| stage.stand_ins.expect_reply(1))));
+    let (mut rpc, arrivals) = (Rpc::connect(&stage).await, (1..=count).map(|chat| stage.stand_ins.expect_reply(chat)));
+    let arrivals = join_all(arrivals);
+    let message = || json!([format!("webhook:{}", stage.new_chats(1)), format!("{} {END}", sentence())]);
     let work = async {
-        rpc.call_often("messages.send", count, || json!(["webhook:1", format!("{} {END}", sentence())])).await;
-        replies.await;
+        rpc.call_often("messages.send", count, message).await;
+        arrivals.await;
     };
     cost_of_all(&stage, work).await
 }
