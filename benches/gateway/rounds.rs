@@ -23,24 +23,24 @@ pub const NEIGHBOUR: usize = 0;
 
 /// Each has a gateway of its own, so that what a neighbour leaves behind does not reach the others.
 pub struct Condition {
-    name: &'static str,
+    pub name: String,
     pub stage: Stage,
     times: Vec<Duration>,
 }
 
 impl Condition {
     /// The neighbours' replies go to `callback`, or else to a stand-in that takes them.
-    pub async fn new(name: &'static str, callback: Option<&str>) -> Self {
+    pub async fn new(name: &str, callback: Option<&str>) -> Self {
         let stage = Stage::open_with("telegram", 200, |config, aside| {
             config["providers"]["aside"] = provider(aside);
             config["agents"] = json!({"aside": {"model": "aside/m"}});
             config["channels"]["neighbours"] = webhook(callback.unwrap_or(aside));
-            config["routes"] =
-                json!([{"agent": "aside", "channel": "neighbours"}, {"agent": "aside", "chat": NEIGHBOUR.to_string()}]);
+            let flood = json!({"agent": "aside", "channel": "webhook", "chat": NEIGHBOUR.to_string()});
+            config["routes"] = json!([{"agent": "aside", "channel": "neighbours"}, flood]);
         });
         let stage = stage.await;
         Person::new(&stage, WEBHOOK).await.talk(20, sentence).await;
-        Self { name, stage, times: Vec::new() }
+        Self { name: name.into(), stage, times: Vec::new() }
     }
 
     /// The chats write for as long as the neighbour goes on, whether or not their last replies have come.

@@ -25,8 +25,8 @@ const FLOODS_CONNECTIONS: u32 = 8;
 
 pub async fn run() {
     let mut alone = Condition::new("Nothing", None).await;
-    let mut flooded = Condition::new("One chat that sends 1,000 messages a second", None).await;
-    let mut swamped = Condition::new("One chat that sends as fast as it is acknowledged", None).await;
+    let mut flooded = Condition::new("One chat that floods at a steady pace", None).await;
+    let mut swamped = Condition::new("One chat that floods as fast as it is acknowledged", None).await;
     let mut stalled = Condition::new("A stalled platform", Some(&never_answer().await)).await;
     let mut watched = Condition::new("A console that does not read", None).await;
     let _console = stop_reading(&watched.stage).await;
@@ -39,6 +39,10 @@ pub async fn run() {
         stalled.stage.settle().await;
         stalled.round(async |stage| drop(timeout(ROUND, trickle(stage)).await)).await;
         watched.round(async |_| sleep(ROUND).await).await;
+    }
+    for Condition { name, stage, .. } in [&mut flooded, &mut swamped] {
+        let sent = stage.count(&format!("messages WHERE chat_id = '{NEIGHBOUR}'"));
+        *name += &format!(", {:.0} messages a second", sent as f64 / (ROUND.as_secs_f64() * ROUNDS as f64));
     }
     assert!(stalled.stage.count("outbox WHERE state = 'pending'") >= ROUNDS * STALLED_CHATS);
     compare("Chats beside", [alone, flooded, swamped, stalled, watched]);

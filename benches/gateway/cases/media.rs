@@ -19,9 +19,9 @@ const ROUND: Duration = Duration::from_millis(1500);
 
 pub async fn run() {
     cases("Media");
-    let (stage, folder) = (Stage::open(200).await, tempfile::tempdir().unwrap());
     let files =
         [("Photo of 12 megapixels", &photo()), ("PDF of 10 pages", &SHORT_PDF), ("PDF of 100 pages", &LONG_PDF)];
+    let (stage, folder) = (Stage::open(200).await, tempfile::tempdir().unwrap());
     for (name, file) in files {
         let url = stage.publish(file.clone());
         measure(name, &stage, repeat(RUN_FOR, async || ask_about(&stage, WEBHOOK, &url).await)).await;

@@ -32,5 +32,6 @@ pub async fn run() {
             Person::new(&stage, WEBHOOK).await.talk(20, sentence).await;
         }
         measure(&format!("{size} entries, searched by words and meaning"), &stage, searches()).await;
+        assert!(stage.count("transcript WHERE speaker = 'tool' AND text LIKE '%noted on%'") > 0, "nothing was found");
     }
 }
