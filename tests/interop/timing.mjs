@@ -6,7 +6,7 @@ const [url, token] = process.argv.slice(2);
 const browser = await launch();
 const context = await browser.newContext();
 // The first two runs also pay for the browser's own start.
-for (let run = -2; run < 10; run++) {
+for (let run = -2; run < 5; run++) {
   const page = await context.newPage();
   await (await context.newCDPSession(page)).send("Network.clearBrowserCache");
   await page.addInitScript((token) => {
