@@ -6,7 +6,7 @@ use super::{agents::Agent, document::Key, draft::Draft, installation::Installati
 use crate::{config::AgentSettings, message::Role};
 
 /// Clawpost's tools; the names and groups that cover them in OpenClaw; the limited profiles that have them.
-const TOOLS: [(&str, &str, &str); 13] = [
+const TOOLS: [(&str, &str, &str); 14] = [
     ("read_file list_files search_files read_skill", "read group:fs", "coding"),
     ("write_file", "write group:fs", "coding"),
     ("edit_file", "edit group:fs", "coding"),
@@ -15,6 +15,7 @@ const TOOLS: [(&str, &str, &str); 13] = [
     ("web_search", "web_search group:web group:openclaw", "coding"),
     ("memory_*", "memory_search group:memory group:openclaw", "coding"),
     ("send_* chat_*", "message group:messaging group:openclaw", "messaging"),
+    ("browser*", "browser group:ui group:openclaw", ""),
     ("canvas", "canvas group:ui group:openclaw", ""),
     ("delegate", "sessions_spawn group:sessions group:openclaw", "coding messaging"),
     ("schedule_*", "cron automations group:automation group:openclaw", "coding"),
@@ -55,6 +56,7 @@ pub fn lists(source: &Installation, agent: &Agent<'_>, draft: &mut Draft) -> Val
     let exec = |name| own.get("exec").get(name).or(global.get("exec").get(name));
     let off = [
         ("exec", exec("mode").is("deny") || exec("security").is("deny")),
+        ("browser", source.config.at("browser.enabled").is_off()),
         ("web_fetch", global.at("web.fetch.enabled").is_off()),
     ];
     by_role(|role, names, profiles| {
@@ -142,4 +144,12 @@ fn patterns(list: &Key<'_>) -> Vec<String> {
         Some(pattern)
     };
     list.items().iter().filter_map(read).collect()
+}
+
+/// A tool that had no row would stay allowed whatever the policies denied.
+#[test]
+fn every_built_in_tool_has_a_row() {
+    for tool in crate::config::TOOL_NAMES {
+        assert!(TOOLS.iter().flat_map(|(ours, ..)| ours.split(' ')).any(|ours| covers(ours, tool)), "{tool}");
+    }
 }

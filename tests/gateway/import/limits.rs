@@ -122,3 +122,18 @@ fn text_that_looks_like_a_number_stays_text() {
     moving.import();
     assert_eq!(moving.config()["mcp"]["charts"]["command"], "0o17");
 }
+
+#[test]
+fn the_browser_stays_exactly_where_it_was_allowed() {
+    for (settings, is_kept) in [
+        (json!({"tools": {"deny": ["exec"]}}), true),
+        (json!({"tools": {"deny": ["browser"]}}), false),
+        (json!({"tools": {"profile": "coding"}}), false),
+        (json!({"browser": {"enabled": false}}), false),
+    ] {
+        let moving = Move::with(settings.clone());
+        moving.import();
+        let tools = moving.config()["agent"]["tools"]["owner"].take();
+        assert_eq!(tools.as_array().unwrap().contains(&json!("browser*")), is_kept, "{settings}");
+    }
+}

@@ -138,7 +138,10 @@ fn the_imported_set_up_starts_a_gateway_that_answers_the_same_people() {
 fn settings_are_converted_and_all_the_rest_is_listed() {
     let moving = Move::new();
     let (left, config) = (moving.import(), moving.config());
-    assert_eq!(config["agent"], json!({"model": "harbour/gull-2.5", "fallbacks": ["spare/puffin"]}));
+    let Value::Array(tools) = &config["agent"]["tools"]["owner"] else { panic!("the denial of the browser is lost") };
+    assert_eq!(["exec", "browser*", "*"].map(|tool| tools.contains(&json!(tool))), [true, false, false]);
+    assert_eq!(config["agent"]["model"], "harbour/gull-2.5");
+    assert_eq!(config["agent"]["fallbacks"], json!(["spare/puffin"]));
     assert_eq!(config["agents"]["shop"]["model"], "harbour/labs/tern");
     assert_eq!(config["agents"]["shop"]["tools"]["guest"], json!(["memory_*", "read_document"]));
     assert_lacks(config["agents"]["shop"]["tools"]["owner"].to_string(), "exec");
@@ -189,7 +192,7 @@ fn settings_are_converted_and_all_the_rest_is_listed() {
         "paired on discord-default",
         "saved login agents.main.spare:browser",
         "skills/tides",
-        "tools.deny[0]",
+        "tools.deny[1]",
         "workspace-shop/MEMORY.md",
         "workspace/skills/retired",
     ];
