@@ -18,3 +18,8 @@ export function t(phrase, ...values) {
 export function term(word) {
   return chinese?.terms.get(word) ?? word;
 }
+
+/** How to set up a type of channel, where the schema's English has a translation. @param {string} type */
+export function guideTo(type) {
+  return chinese?.guides.get(type);
+}

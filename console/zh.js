@@ -123,16 +123,12 @@ export const phrases = {
     "要记录每条消息，请在配置中设置 `log: debug` 并重启。",
   "For webhooks and canvas links. Set it by `gateway.public_url` or `gateway.tailscale`.":
     "用于 Webhook 和画布链接，可通过 `gateway.public_url` 或 `gateway.tailscale` 设置。",
-  "For your own programs: they post messages with the secret, and replies go to the callback address.":
-    "供你自己的程序使用：程序凭密钥提交消息，回复发往回调地址。",
   Forget: "忘记",
   From: "来自",
   "Give each program that uses the API a token of its own.": "为每个调用 API 的程序单独创建一个令牌。",
   h: "小时",
   "Have the agent do this": "让智能体执行",
   Heartbeat: "心跳",
-  "In Telegram, send `/newbot` to @BotFather and paste the token that it gives you.":
-    "在 Telegram 中向 @BotFather 发送 `/newbot`，然后粘贴它给出的令牌。",
   "Info and above": "信息及以上",
   "Input tokens": "输入 Token",
   Input: "输入",
@@ -174,14 +170,6 @@ export const phrases = {
   Link: "链接",
   "Load it": "载入",
   Logs: "日志",
-  "Make a bot in Discord's developer portal, turn on Message Content Intent, and paste its token.":
-    "在 Discord 开发者门户创建机器人，开启 Message Content Intent，然后粘贴它的令牌。",
-  "Make a custom app on Feishu's open platform, turn on its bot, and paste its id and secret.":
-    "在飞书开放平台创建自建应用，开启机器人能力，然后粘贴 App ID 和 App Secret。",
-  "Make a Slack app with Socket Mode, and paste its bot token (`xoxb-`) and app token (`xapp-`).":
-    "创建启用 Socket Mode 的 Slack 应用，然后粘贴机器人令牌（`xoxb-`）和应用令牌（`xapp-`）。",
-  "Make a WhatsApp app at Meta for Developers. Its webhook needs a public address.":
-    "在 Meta for Developers 创建 WhatsApp 应用。它的 Webhook 需要公网地址。",
   "Make owner": "设为所有者",
   "median at {0}": "{0} 的中位数",
   Median: "中位数",
@@ -463,5 +451,17 @@ export const terms = new Map(
     "the operator cancelled it": "被管理员取消",
     "it has no content that can be read": "没有可读取的内容",
     "it was not written by a person": "不是真人发送的",
+  }),
+);
+
+/** By the type of channel, in the place of the schema's description. */
+export const guides = new Map(
+  Object.entries({
+    telegram: "在 Telegram 中向 @BotFather 发送 `/newbot`，然后粘贴它给出的令牌。",
+    discord: "在 Discord 开发者门户创建机器人，开启 Message Content Intent，然后粘贴它的令牌。",
+    slack: "创建启用 Socket Mode 的 Slack 应用，然后粘贴机器人令牌（`xoxb-`）和应用令牌（`xapp-`）。",
+    feishu: "在飞书开放平台创建自建应用，开启机器人能力，然后粘贴 App ID 和 App Secret。",
+    whatsapp: "在 Meta for Developers 创建 WhatsApp 应用。它的 Webhook 需要公网地址。",
+    webhook: "供你自己的程序使用：程序凭密钥提交消息，回复发往回调地址。",
   }),
 );

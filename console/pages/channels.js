@@ -1,5 +1,5 @@
 /** @import { Channel, Schema, View } from "../types.js" */
-import { t } from "../i18n.js";
+import { guideTo, t } from "../i18n.js";
 import { call } from "../rpc.js";
 import { carefully, dialog } from "../ui/dialog.js";
 import { fill, h, prose } from "../ui/dom.js";
@@ -8,15 +8,6 @@ import { live } from "../ui/live.js";
 import { act, badge, button, card, empty, field, notice, page, select, table, toast } from "../ui/parts.js";
 import { resolve, setting } from "../ui/schema-form.js";
 
-/** Where the credentials come from, for the platforms that most people begin with. @type {Record<string, string>} */
-const GUIDES = {
-  telegram: t("In Telegram, send `/newbot` to @BotFather and paste the token that it gives you."),
-  discord: t("Make a bot in Discord's developer portal, turn on Message Content Intent, and paste its token."),
-  slack: t("Make a Slack app with Socket Mode, and paste its bot token (`xoxb-`) and app token (`xapp-`)."),
-  feishu: t("Make a custom app on Feishu's open platform, turn on its bot, and paste its id and secret."),
-  whatsapp: t("Make a WhatsApp app at Meta for Developers. Its webhook needs a public address."),
-  webhook: t("For your own programs: they post messages with the secret, and replies go to the callback address."),
-};
 /** @type {Record<string, string>} */
 const HINTS = { allow_from: t("The ids of the people who are let in. Anyone else is offered pairing.") };
 /** Optional in the schema, and still what most people need. */
@@ -64,7 +55,7 @@ async function edit(channel) {
       some.map(({ key, control }) =>
         field(h("span.mono", key), control, HINTS[key] ?? all.find(([name]) => name === key)?.[1].description),
       );
-    const guide = GUIDES[type.value] ?? description;
+    const guide = guideTo(type.value) ?? description;
     name.placeholder = type.value;
     fill(body, [
       !channel && guide && notice("", guide),

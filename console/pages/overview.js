@@ -29,10 +29,10 @@ const RANGES = [
   { name: "24h", label: t("24 hours"), stepSeconds: 1800, count: 48 },
 ];
 
-/** What wants the operator's attention. */
-async function loadAlerts() {
+/** What wants the operator's attention. @param {Promise<Status>} newest */
+async function loadAlerts(newest) {
   const [status, pairing, approvals, outbox] = await Promise.all([
-    call("gateway.status"),
+    newest,
     call("pairing.list", { paired: false }),
     call("approvals.list"),
     call("outbox.list"),
@@ -102,12 +102,9 @@ const health = (channels) =>
     ),
   );
 
-async function loadLanes() {
-  const [{ load }, running, waiting] = await Promise.all([
-    call("gateway.status"),
-    call("runs.list"),
-    call("queue.list"),
-  ]);
+/** @param {Promise<Status>} status */
+async function loadLanes(status) {
+  const [{ load }, running, waiting] = await Promise.all([status, call("runs.list"), call("queue.list")]);
   const bySession = (/** @type {Lane} */ a, /** @type {Lane} */ b) => a.session.localeCompare(b.session);
   return {
     load,
@@ -201,7 +198,14 @@ export default function overview({ signal, query }) {
   const range = RANGES.find(({ name }) => name === query.get("range")) ?? RANGES[0];
   /** @type {Interval[]} */
   let series = [];
-  const loadFigures = async () => ({ load: (await call("gateway.status")).load, series });
+  /** The lanes ask for it, first and most often, and the other parts share their answer. @type {Promise<Status>} */
+  let status;
+  const askForLanes = () => {
+    status = call("gateway.status");
+    return loadLanes(status);
+  };
+  const running = live(signal, askForLanes, lanes, 500);
+  const loadFigures = async () => ({ load: (await status).load, series });
   const stats = live(signal, loadFigures, (data) => figures(data, data.series), 1000);
   const loadSeries = async () => {
     series = await call("messages.series", { stepSeconds: range?.stepSeconds, count: range?.count });
@@ -209,7 +213,7 @@ export default function overview({ signal, query }) {
     return series;
   };
   const about = async () => {
-    const { version, model, startedAt } = await call("gateway.status");
+    const { version, model, startedAt } = await status;
     return { version, model, startedAt };
   };
   stats.className = "grid stats";
@@ -218,7 +222,10 @@ export default function overview({ signal, query }) {
   return page(
     t("Overview"),
     tabs(RANGES.map(({ name, label }) => [label, address("overview", "", { range: name }), name === range?.name])),
-    Object.assign(live(signal, loadAlerts, alerts, 3000), { className: "grid alerts" }),
+    Object.assign(
+      live(signal, () => loadAlerts(status), alerts, 3000),
+      { className: "grid alerts" },
+    ),
     stats,
     h(
       "div.grid.charts",
@@ -233,7 +240,7 @@ export default function overview({ signal, query }) {
         (channels) => card(t("Channels"), null, health(channels)),
         2000,
       ),
-      live(signal, loadLanes, lanes, 500),
+      running,
     ),
     live(signal, about, ({ version, model, startedAt }) =>
       h("small", `Clawpost ${version} · ${model} · ${t("running since")} `, time(startedAt)),
