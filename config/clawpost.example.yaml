@@ -20,7 +20,7 @@
 #     mode: token                    # token | password
 #     token: ${CLAWPOST_TOKEN}       # left out: generated once and kept in the home folder's `token` file
 #     # password: ${file:~/.secrets/clawpost}   # with `mode: password`, and only then
-#   tls:                             # left out: plain HTTP. PEM files, relative to the home folder
+#   tls:                             # left out: plain HTTP. PEM files, relative to the home folder; a renewal is noticed
 #     cert: cert.pem
 #     key: key.pem
 #   max_connections: 8192            # one more is answered 503
@@ -148,6 +148,8 @@
 #     secrets: {}
 #     channels: [telegram]           # where its hooks and commands apply; left out: everywhere
 #     timeout: 5s
+#     sandbox: true
+#     writable: []                   # more paths for the sandbox
 #     enabled: false
 
 # memory:

@@ -24,7 +24,7 @@ pub struct Agents {
     /// The `agent` section. The others take from it whatever they leave out, except the workspace.
     pub main: Arc<AgentSettings>,
     pub all: BTreeMap<String, Arc<AgentSettings>>,
-    routes: Vec<Route>,
+    pub(super) routes: Vec<Route>,
 }
 
 #[derive(Debug, Deserialize, schemars::JsonSchema)]
@@ -133,9 +133,9 @@ fn covers(entry: &str, tool: &str) -> bool {
 #[derive(Debug, Deserialize, schemars::JsonSchema)]
 pub(super) struct Route {
     agent: String,
-    channel: Option<String>,
-    chat: Option<Id>,
-    sender: Option<Id>,
+    pub(super) channel: Option<String>,
+    pub(super) chat: Option<Id>,
+    pub(super) sender: Option<Id>,
 }
 
 impl Agents {

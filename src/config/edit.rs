@@ -10,8 +10,8 @@ use super::{ConfigError, Secret};
 
 const MASK: &str = "[secret]";
 /// How the names of the keys that hold secrets end.
-const SECRET_KEYS: [&str; 10] =
-    ["args", "token", "password", "secret", "secrets", "_key", "_keys", "headers", "env", "proxy"];
+const SECRET_KEYS: [&str; 11] =
+    ["args", "token", "password", "passwords", "secret", "secrets", "_key", "_keys", "headers", "env", "proxy"];
 
 pub struct Written(Value);
 

@@ -12,7 +12,7 @@ use std::{
 use super::{ConfigError, from_tilde, source::read_text};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_OUTPUT_BYTES: u64 = 64 << 10;
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
 pub fn file(path: &Path) -> Result<String, ConfigError> {
     let text = read_text(&from_tilde(path)).map_err(ConfigError::new)?;
@@ -34,11 +34,13 @@ pub fn command(script: &str) -> Result<String, ConfigError> {
     let (id, (done, finished)) = (rustix::process::Pid::from_child(&child), mpsc::channel());
     thread::spawn(move || {
         let mut output = String::new();
-        let read = child.stdout.take().map(|pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_string(&mut output)).transpose();
+        let pipe = child.stdout.take().map(|pipe| pipe.take(MAX_OUTPUT_BYTES as u64 + 1));
+        let read = pipe.map(|mut pipe| pipe.read_to_string(&mut output)).transpose();
         let status = child.wait();
         done.send(read.and(status).map(|status| (status, output)))
     });
     match finished.recv_timeout(COMMAND_TIMEOUT) {
+        Ok(Ok((_, output))) if output.len() > MAX_OUTPUT_BYTES => Err(failed(&"it printed over 64 KiB")),
         Ok(Ok((status, output))) if status.success() => Ok(output),
         Ok(Ok((status, _))) => Err(failed(&status)),
         Ok(Err(error)) => Err(failed(&error)),

@@ -116,11 +116,17 @@ impl Home {
         Ok(lock)
     }
 
-    /// Leaves the gateway's address in its claim, for clients to find.
-    pub fn announce(claim: &mut File, address: &Address) {
+    /// Leaves the gateway's address in its claim, for clients to find. The file is never empty in between.
+    pub fn announce(&self, address: &Address) {
+        let text = serde_json::json!(address).to_string();
+        let write = || {
+            let mut lock = open_private(&self.lock_file())?;
+            lock.write_all(text.as_bytes())?;
+            anyhow::Ok(lock.set_len(text.len() as u64)?)
+        };
         // A full disk must not keep a gateway from starting and sending what it has stored.
-        if let Err(error) = claim.write_all(serde_json::json!(address).to_string().as_bytes()) {
-            tracing::warn!(%error, "clients will not find this gateway");
+        if let Err(error) = write() {
+            tracing::warn!("clients will not find this gateway: {error:#}");
         }
     }
 
@@ -128,7 +134,8 @@ impl Home {
     pub fn running_gateway(&self) -> Option<Address> {
         let lock = File::open(self.lock_file()).ok()?;
         let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
-        held.then(|| serde_json::from_reader(lock).ok())?
+        // The end of a longer address may still follow it.
+        held.then(|| serde_json::Deserializer::from_reader(io::BufReader::new(lock)).into_iter().next()?.ok())?
     }
 
     /// The token that was generated for this home, if one was.

@@ -1,6 +1,7 @@
 //! Typed settings: where they live, how they are read, and what a mistake in them is told.
 
 mod agents;
+mod channels;
 mod edit;
 mod env;
 mod error;
@@ -24,13 +25,16 @@ mod tests;
 mod tools;
 mod values;
 mod veil;
+mod watch;
 
 pub use agents::{AgentSettings, Agents, Thinking, from_tilde, real_path};
+pub use channels::{ChannelSettings, GroupSettings};
 pub use edit::{Edit, Written, reference};
 pub use env::{Env, assignment};
 pub use error::ConfigError;
 pub use extensions::{Extension, Given, installed};
 pub use home::{Address, EXAMPLE, Home, replace_file};
+pub use ids::Spelling;
 pub use manifest::*;
 pub use media::{MediaSettings, VoiceService};
 pub use models::{Budget, ECHO, ModelSettings, Models};
@@ -41,6 +45,9 @@ pub use schedule::{Action, HEARTBEAT, JobSettings, Rule, Schedule, When};
 pub use schema::schema;
 pub use settings::*;
 pub use source::{Source, is_plain_name, read_text};
+#[cfg(test)]
+pub use tests::example_secret;
 pub use tools::*;
 pub use values::{HttpUrl, Id, Identity, Pattern, ProxyUrl, Secret, Span, random_bytes};
 pub use veil::Veiled;
+pub use watch::Watch;

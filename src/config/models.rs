@@ -126,6 +126,9 @@ impl Models {
         }
         let (name, model) = reference.split_once('/').unwrap_or((reference, ""));
         let Some(provider) = self.providers.get(name) else {
+            if let Some((alias, model)) = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(reference)) {
+                return Err(ConfigError::new(format!("`{alias}` stands for {model}, whose provider is not set up")));
+            }
             let known: Vec<_> =
                 self.providers.keys().chain(self.aliases.keys()).map(String::as_str).chain([ECHO]).collect();
             let unknown = ConfigError::unknown("provider", name, &known);

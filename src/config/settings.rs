@@ -1,19 +1,16 @@
 //! Every setting, with its default. `config/clawpost.example.yaml` explains them to users.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     net::{IpAddr, Ipv4Addr},
     num::NonZeroUsize,
     path::PathBuf,
 };
 
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    Agents, ConfigError, HttpUrl, Id, Identity, McpServer, Models, Pattern, ProxyUrl, Secret, Span, ToolSettings,
-    node::Node,
-};
+use super::{Agents, ChannelSettings, HttpUrl, Id, Identity, McpServer, Models, Pattern, Secret, Span, ToolSettings};
 use crate::{
     markdown::Break,
     message::{Kind, TASKS},
@@ -150,16 +147,6 @@ pub struct IgnoreRule {
     pub pattern: Option<Pattern>,
 }
 
-impl IgnoreRule {
-    /// With its ids as that channel writes them.
-    pub fn on(&self, channel: &ChannelSettings) -> Self {
-        let mut rule = self.clone();
-        rule.sender.iter_mut().for_each(|id| super::ids::tidy_person(&channel.kind, &mut id.0));
-        rule.chat.iter_mut().for_each(|id| super::ids::tidy_group(&channel.kind, &mut id.0));
-        rule
-    }
-}
-
 #[derive(Debug, Clone, Copy, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct QueueSettings {
@@ -252,58 +239,5 @@ pub struct StoreSettings {
 impl Default for StoreSettings {
     fn default() -> Self {
         Self { retention: Span::secs(30 * 24 * 3600) }
-    }
-}
-
-/// The settings that every channel has. The rest of its section belongs to its adapter.
-#[derive(Debug)]
-pub struct ChannelSettings {
-    pub name: String,
-    pub kind: String,
-    pub allow_from: Vec<Id>,
-    pub groups: HashMap<Id, GroupSettings>,
-    /// Whether admitted people are answered in groups that are not among `groups`.
-    pub other_groups: bool,
-    pub rate_limit: bool,
-    pub streaming: bool,
-    /// How many of the messages that were not for the bot its next turn in that chat gets to read.
-    pub context_messages: usize,
-    pub proxy: Option<ProxyUrl>,
-    /// The enabled extension that `kind` names.
-    pub extension: Option<std::sync::Arc<super::Extension>>,
-    /// The gateway is set to have an address that a platform can call.
-    pub has_public_address: bool,
-    pub(super) language: Option<Choice>,
-    pub(super) rest: Node,
-}
-
-impl ChannelSettings {
-    pub fn adapter_settings<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        self.rest.read()
-    }
-
-    /// Places an error at one of this channel's keys.
-    pub fn locate(&self, key: &'static str, error: ConfigError) -> ConfigError {
-        self.rest.clone().take(key).locate(error)
-    }
-}
-
-#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
-pub struct GroupSettings {
-    pub require_mention: bool,
-    /// The only people who are answered there, whatever their role elsewhere.
-    pub allow_from: Option<Vec<Id>>,
-}
-
-impl Default for GroupSettings {
-    fn default() -> Self {
-        Self { require_mention: true, allow_from: None }
-    }
-}
-
-impl GroupSettings {
-    pub fn admits(&self, sender_id: &str) -> bool {
-        self.allow_from.as_ref().is_none_or(|ids| ids.iter().any(|id| id.0 == sender_id || id.0 == "*"))
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{ErrorKind, Read},
+    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,8 +12,8 @@ use config::{Environment, FileFormat};
 use jiff::tz::TimeZone;
 
 use super::{
-    Agents, AuthMode, ChannelSettings, Config, ConfigError, Env, Extension, GatewaySettings, Home, Identity,
-    IgnoreRule, McpServer, Models, StoreSettings, ToolSettings, ids, node::Node, plan::Fingerprints,
+    Agents, AuthMode, ChannelSettings, Config, ConfigError, Env, Extension, GatewaySettings, Home, HttpUrl, Identity,
+    IgnoreRule, McpServer, Models, StoreSettings, ToolSettings, node::Node, plan::Fingerprints,
 };
 use crate::message::text::unix_lines;
 
@@ -73,10 +74,12 @@ impl Source {
         self
     }
 
+    /// Ids stay as they were typed. `channels::load` also knows how each platform spells them.
     pub fn load(self) -> Result<Config, ConfigError> {
         let Self { mut root, home, file, is_blank } = self;
         let mut fingerprints = Fingerprints::of(&root)?;
-        let channels = root.take("channels").entries()?.into_iter().map(read_channel).collect::<Result<Vec<_>, _>>();
+        let channels =
+            root.take("channels").entries()?.into_iter().map(ChannelSettings::read).collect::<Result<Vec<_>, _>>();
         let [gateway, log, timezone, owners, ignore, queue, streaming, delivery, store] =
             ["gateway", "log", "timezone", "owners", "ignore", "queue", "streaming", "delivery", "store"]
                 .map(|key| root.take(key));
@@ -89,6 +92,7 @@ impl Source {
 
         let (mut channels, models) = (channels?, Models::read(model_sections)?);
         let gateway = read_gateway(gateway, &home)?;
+        check_not_own_provider(&gateway, &models).map_err(|error| error.in_file(file.display()))?;
         channels.iter_mut().for_each(|channel| channel.has_public_address = gateway.has_public_address());
         let names: Vec<_> = channels.iter().map(|channel| channel.name.as_str()).collect();
         let key = gateway.tls.iter().map(|tls| tls.key.clone());
@@ -112,7 +116,7 @@ impl Source {
             mcp: McpServer::read_all(&mcp, &extensions)?,
             extensions,
             extensions_folder: home.extensions(),
-            owners: read_owners(&owners, &names, &channels)?,
+            owners: read_owners(&owners, &names)?,
             ignore: read_ignore(&ignore, &names)?,
             queue: queue.read()?,
             streaming: streaming.read()?,
@@ -125,10 +129,7 @@ impl Source {
             fingerprints,
             channels,
         };
-        for channel in &mut config.channels {
-            channel.extension =
-                config.extensions.values().find(|it| it.name.eq_ignore_ascii_case(&channel.kind)).cloned();
-        }
+        config.channels.iter_mut().for_each(|channel| channel.find_extension(&config.extensions, &home));
         Ok(config)
     }
 }
@@ -145,17 +146,26 @@ fn read_gateway(mut node: Node, home: &Home) -> Result<GatewaySettings, ConfigEr
     Ok(gateway)
 }
 
+/// A shell that is set up for a client of the API has `OPENAI_BASE_URL`, and every turn would then call itself.
+fn check_not_own_provider(gateway: &GatewaySettings, models: &Models) -> Result<(), ConfigError> {
+    let is_own = |url: &HttpUrl| {
+        let host = url.host_str().unwrap_or_default().replace("localhost", "127.0.0.1");
+        let is_bound = |ip: IpAddr| ip == gateway.bind || ip.is_loopback() && gateway.bind.is_unspecified();
+        url.port_or_known_default() == Some(gateway.port) && host.trim_matches(['[', ']']).parse().is_ok_and(is_bound)
+    };
+    let problem = "its address is this gateway's own; change its `base_url`, or unset OPENAI_BASE_URL and its key";
+    let own = models.providers.iter().find(|(_, provider)| is_own(&provider.base_url));
+    own.map_or(Ok(()), |(name, _)| Err(ConfigError::new(problem).at(&format!("providers.{name}"))))
+}
+
 fn read_timezone(node: &Node) -> Result<Option<TimeZone>, ConfigError> {
     let unknown = |_| node.mistake("unknown time zone; use a name such as Europe/Berlin or Asia/Shanghai");
     node.read::<Option<String>>()?.map(|name| TimeZone::get(name.trim()).map_err(unknown)).transpose()
 }
 
-fn read_owners(node: &Node, names: &[&str], channels: &[ChannelSettings]) -> Result<Vec<Identity>, ConfigError> {
-    let mut owners: Vec<Identity> = node.read()?;
-    for Identity { channel: name, id } in &mut owners {
-        check_channel(node, name, names)?;
-        channels.iter().filter(|channel| channel.name == *name).for_each(|channel| ids::tidy_person(&channel.kind, id));
-    }
+fn read_owners(node: &Node, channels: &[&str]) -> Result<Vec<Identity>, ConfigError> {
+    let owners: Vec<Identity> = node.read()?;
+    owners.iter().try_for_each(|owner| check_channel(node, &owner.channel, channels))?;
     Ok(owners)
 }
 
@@ -193,41 +203,6 @@ pub(super) fn check_name(node: &Node, name: &str, of: &str) -> Result<(), Config
     } else {
         Err(node.mistake(format!("{of}'s name is made of letters, digits, `_` and `-`")))
     }
-}
-
-impl ChannelSettings {
-    /// From the inside of a YAML mapping, with no file or environment.
-    pub fn of_type(kind: &str, settings: &str) -> Result<Self, ConfigError> {
-        let yaml = config::File::from_str(&format!("{{{settings}}}"), FileFormat::Yaml);
-        let tree = config::Config::builder().add_source(yaml).build().map_err(ConfigError::new)?;
-        read_channel((kind.into(), Node::root(tree.cache, kind, Env::default())))
-    }
-}
-
-fn read_channel((name, mut node): (String, Node)) -> Result<ChannelSettings, ConfigError> {
-    check_name(&node, &name, "a channel")?;
-    let mut channel = ChannelSettings {
-        kind: node.take("type").read::<Option<String>>()?.unwrap_or_else(|| name.clone()).trim().to_lowercase(),
-        allow_from: node.take("allow_from").read()?,
-        groups: node.take("groups").read()?,
-        other_groups: node.take("other_groups").read::<Option<_>>()?.unwrap_or(true),
-        rate_limit: node.take("rate_limit").read::<Option<_>>()?.unwrap_or(true),
-        streaming: node.take("streaming").read::<Option<_>>()?.unwrap_or(true),
-        context_messages: node.take("context_messages").read::<Option<_>>()?.unwrap_or(30),
-        proxy: node.take("proxy").read()?,
-        has_public_address: false,
-        language: node.take("language").read()?,
-        extension: None,
-        name,
-        rest: node,
-    };
-    channel.allow_from.iter_mut().for_each(|id| ids::tidy_person(&channel.kind, &mut id.0));
-    for (mut id, mut group) in std::mem::take(&mut channel.groups) {
-        ids::tidy_group(&channel.kind, &mut id.0);
-        group.allow_from.iter_mut().flatten().for_each(|id| ids::tidy_person(&channel.kind, &mut id.0));
-        channel.groups.insert(id, group);
-    }
-    Ok(channel)
 }
 
 /// A small text file, or `None` if it does not exist.

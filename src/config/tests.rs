@@ -12,6 +12,18 @@ fn load(yaml: &str) -> Result<Config, String> {
     load_with(yaml, &[])
 }
 
+/// A value of the form that an example's variable needs.
+pub fn example_secret(name: &str) -> &'static str {
+    match name {
+        "DISCORD_TOKEN" => "NDI0Mg.x.y",
+        "SLACK_BOT_TOKEN" => "xoxb-1",
+        "SLACK_APP_TOKEN" => "xapp-1",
+        "NEXTCLOUD_SECRET" | "NOSTR_SECRET_KEY" => "1111111111111111111111111111111111111111111111111111111111111111",
+        _ if name.contains("GOOGLECHAT") => r#"{"client_email": "x", "private_key": "x"}"#,
+        _ => "1:x",
+    }
+}
+
 #[test]
 fn the_example_sets_nothing_until_it_is_uncommented_and_then_shows_the_defaults() {
     let example = include_str!("../../config/clawpost.example.yaml");
@@ -20,15 +32,7 @@ fn the_example_sets_nothing_until_it_is_uncommented_and_then_shows_the_defaults(
 
     let uncommented = example.split_once("# ---").unwrap().1.replace("\n# ", "\n");
     let names = uncommented.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    let shaped = |name| match name {
-        "DISCORD_TOKEN" => "NDI0Mg.x.y",
-        "SLACK_BOT_TOKEN" => "xoxb-1",
-        "SLACK_APP_TOKEN" => "xapp-1",
-        "GOOGLECHAT_KEY" => r#"{"client_email": "x", "private_key": "x"}"#,
-        "NEXTCLOUD_SECRET" | "NOSTR_SECRET_KEY" => "1111111111111111111111111111111111111111111111111111111111111111",
-        _ => "1:x",
-    };
-    let env: Vec<_> = names.map(|name| (name, shaped(name))).collect();
+    let env: Vec<_> = names.map(|name| (name, example_secret(name))).collect();
     let config = load_with(&uncommented, &env).unwrap();
     let tunables = |config: &Config| {
         format!(
@@ -68,6 +72,8 @@ fn a_mistake_names_the_file_the_key_and_the_fix() {
         ("gateway: {auth: {token: 'a${b'}}", "gateway.auth.token: a reference reads `${NAME}`"),
         ("agent: {idle_timeout: 30}", "agent.idle_timeout: expected a duration with a unit"),
         ("agent: {model: gpt-4}", "agent.model: unknown provider `gpt-4`"),
+        ("agent: {model: haiku}", "agent.model: `haiku` stands for anthropic/"),
+        ("log: ${cmd:seq 15000}", "log: its command failed (it printed over 64 KiB)"),
         ("agent: {tools: {guest: [wether]}}", "agent.tools: unknown tool `wether`; did you mean `weather`?"),
         ("agent: {workspace: /home/me}", "agent.workspace: it holds /home/me/.clawpost, which tools must not reach"),
         ("agents: {a: {fallbacks: nothing}}", "agents.a.fallbacks: unknown provider `nothing`"),
@@ -149,9 +155,22 @@ fn files_read_the_same_however_they_were_saved() {
 }
 
 #[test]
-fn a_groups_id_loses_its_case_only_where_it_is_a_name() {
-    for (kind, kept) in [("irc", "#den"), ("signal", "#Den"), ("imessage", "#Den")] {
-        let channel = ChannelSettings::of_type(kind, "groups: {'#Den': {allow_from: Ann}}").unwrap();
-        assert_eq!(channel.groups[&Id(kept.into())].allow_from, Some(vec![Id("ann".into())]));
+fn the_gateway_is_never_its_own_provider() {
+    let at = |yaml, url| load_with(yaml, &[("OPENAI_API_KEY", "cp_x"), ("OPENAI_BASE_URL", url)]).map(drop);
+    for (yaml, url) in [("", "http://localhost:18789/v1"), ("gateway: {bind: '::', port: 80}", "http://[::1]/v1")] {
+        assert!(at(yaml, url).unwrap_err().contains("providers.openai: its address is this gateway's own"));
+    }
+    assert_eq!([at("", "http://127.0.0.1:18790/v1"), at("", "http://192.0.2.1:18789/v1")], [Ok(()), Ok(())]);
+}
+
+#[test]
+fn every_setting_that_takes_a_secret_is_masked_however_short_that_is() {
+    let schema = schema::<crate::channels::AdapterSettings>();
+    let sections = schema["definitions"].as_object().unwrap().values();
+    let settings = sections.filter_map(|section| section["properties"].as_object()).flatten();
+    let keys: Vec<_> = settings.filter(|(_, it)| it.to_string().contains("/Secret\"")).map(|(key, _)| key).collect();
+    assert!(keys.len() > 20);
+    for key in keys {
+        assert_eq!(Written::parse(&format!("{key}: abc")).unwrap().masked()[key], "[secret]", "{key}");
     }
 }

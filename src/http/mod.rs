@@ -1,6 +1,7 @@
 //! The gateway's routes. They translate and call the actors; they decide nothing.
 
 mod canvas;
+mod certificate;
 mod connections;
 mod console;
 mod gate;
@@ -22,6 +23,7 @@ use actix_web::{
     http::{StatusCode, header},
     middleware, web,
 };
+pub use certificate::Certificate;
 pub use gate::Gate;
 use serde::Serialize;
 use serde_json::json;
@@ -139,7 +141,7 @@ pub fn serve(
 }
 
 fn private_routes(app: &mut web::ServiceConfig) {
-    app.service(web::resource("/health").get(health))
+    app.service(web::resource("/health").get(health).head(health))
         .configure(openai::routes)
         .service(web::resource("/metrics").get(metrics::show))
         .service(web::resource("/ws").get(socket::open))

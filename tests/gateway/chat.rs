@@ -92,11 +92,13 @@ fn a_mistake_in_a_channel_stops_the_start_and_names_its_key() {
             "channels.hook.alow_from: unknown key `alow_from`; did you mean `allow_from`?",
         ),
         (json!({"telgram": {}}), "channels.telgram.type: unknown channel type `telgram`; did you mean `telegram`?"),
+        (json!({"pager": {}}), "channels.pager.type: the extension `pager` is installed but not enabled"),
         (json!({"other": {"type": "telegram"}}), "channels.other: `token` is missing"),
         (json!({"other": {"type": "telegram", "token": "42:x"}}), "`other` uses the same account"),
         (json!({"telegram": {"token": "canary"}}), "channels.telegram.token: expected the token that @BotFather gave"),
     ] {
         let world = World::new(json!({"channels": channels}));
+        std::fs::create_dir_all(world.path("extensions/pager")).unwrap();
         let error = world.run(&["serve"]).unwrap_err();
         assert_has(&error, &format!("{}: channels.", world.path("config.yaml").display()));
         assert_has(&error, complaint);
