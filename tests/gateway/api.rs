@@ -78,6 +78,19 @@ fn a_completion_is_stateless_uses_the_agents_tools_and_reports_all_its_usage() {
 }
 
 #[test]
+fn a_stream_that_asks_for_usage_ends_with_the_total_of_its_turn() {
+    let world = World::new(json!({}));
+    let (gateway, mut body) = (world.start(), hello());
+    body["stream_options"] = json!({"include_usage": true});
+    let chunks = stream(&gateway, CHAT, body);
+    world.model.use_tool("list_files", json!({})).answer("None.");
+    let mut chunks: Vec<_> = chunks.collect();
+    let last = chunks.pop().unwrap();
+    assert_eq!((&last["choices"], &last["usage"]["total_tokens"]), (&json!([]), &json!(36)));
+    assert!(chunks.len() > 2 && chunks.iter().all(|chunk| chunk.get("usage") == Some(&Value::Null)));
+}
+
+#[test]
 fn errors_have_openais_shape_and_status() {
     let world = World::new(json!({"agents": {"work": null}}));
     let gateway = world.start();
@@ -87,12 +100,21 @@ fn errors_have_openais_shape_and_status() {
         (&[("authorization", "Bearer no")], 401),
         (&[("authorization", &bearer), ("origin", "https://other.example")], 403),
     ] {
-        for route in [CHAT, RESPONSES, "GET /v1/models"] {
+        for route in [CHAT, RESPONSES, "GET /v1/models", "GET /v1/models/clawpost"] {
             assert_eq!(http::request(gateway.address, route, headers, hello().to_string()).0, status);
         }
     }
     let listed = call(&gateway, "GET /v1/models", Value::Null, || ()).1;
     assert_eq!([0, 1, 2].map(|n| &listed["data"][n]["id"]), ["clawpost", "clawpost/work", "test/small"]);
+    for name in ["clawpost/work", "clawpost%2Fwork"] {
+        assert_eq!(call(&gateway, &format!("GET /v1/models/{name}"), Value::Null, || ()).1, listed["data"][1]);
+    }
+    for (route, code) in [("GET /v1/models/gpt-9", "model_not_found"), ("POST /v1/embeddings", "unknown_url")] {
+        let (status, body) = call(&gateway, route, Value::Null, || ());
+        assert_eq!((status, &body["error"]["code"]), (404, &json!(code)));
+    }
+    let continued = json!({"model": "clawpost", "input": "more", "conversation": "conv_1"});
+    assert_eq!(call(&gateway, RESPONSES, continued, || ()).1["error"]["param"], "conversation");
 
     let user = |content: Value| json!([{"role": "user", "content": content}]);
     for (key, value, status, code) in [
@@ -105,6 +127,7 @@ fn errors_have_openais_shape_and_status() {
         ("tools", json!([{"type": "web_search"}]), 400, "invalid_value"),
         ("tool_choice", json!("required"), 400, "invalid_value"),
         ("n", json!(2), 400, "invalid_value"),
+        ("functions", json!([{"name": "add"}]), 400, "invalid_value"),
     ] {
         let mut body = hello();
         body[key] = value;
@@ -236,7 +259,9 @@ fn a_response_streams_in_order_and_is_continued_after_a_crash() {
     let failing = stream(&gateway, RESPONSES, json!({"model": "clawpost", "input": "x"}));
     world.model.call().say("Half");
     world.model.call().refuse(401, "", "no");
-    assert_eq!(failing.last().unwrap()["response"]["status"], "failed");
+    let [.., error, failed] = &failing.collect::<Vec<_>>()[..] else { panic!("it has no ending") };
+    assert_eq!([&error["type"], &error["code"], &error["error"]["code"]], ["error", "server_error", "server_error"]);
+    assert_eq!(failed["response"]["status"], "failed");
 }
 
 #[test]
@@ -271,4 +296,32 @@ fn a_named_token_needs_the_chat_scope_and_cannot_continue_anothers_response() {
         http::request(gateway.address, RESPONSES, &[("authorization", &bearer)], body.to_string()).0
     };
     assert_eq!(["read", "chat"].map(status), [403, 404]);
+}
+
+#[test]
+fn a_clients_people_are_its_own_whatever_it_calls_them() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let other = gateway.call("tokens.create", json!(["other"]))["token"].take();
+    gateway.call("memory.save", json!(["api:owner/ann", "Her locker is 47."]));
+    gateway.call("memory.save", json!(["hook:boss", "His locker is 47."]));
+    world.converse(&gateway, "my locker is 47", "noted");
+    for (token, field, person, is_known) in [
+        (TOKEN, "user", "ann", true),
+        (TOKEN, "safety_identifier", "ann", true),
+        (TOKEN, "user", "bob", false),
+        (TOKEN, "user", "hook:boss", false),
+        (TOKEN, "user", "hook:c", false),
+        (other.as_str().unwrap(), "user", "ann", false),
+        (other.as_str().unwrap(), "user", "../owner/ann", false),
+    ] {
+        let (bearer, mut body) = (format!("Bearer {token}"), hello());
+        body[field] = person.into();
+        thread::scope(|scope| {
+            scope.spawn(|| http::request(gateway.address, CHAT, &[("authorization", &bearer)], body.to_string()));
+            let asked = world.model.call();
+            assert_eq!(asked.http.body.to_string().contains("locker is 47"), is_known, "{field}: {person}");
+            asked.answer("ok");
+        });
+    }
 }

@@ -6,6 +6,8 @@ It reads OPENAI_BASE_URL and OPENAI_API_KEY.
 import openai
 import pydantic
 
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+
 
 class Sum(pydantic.BaseModel):
     n: int
@@ -16,7 +18,12 @@ model = client.models.list().data[0].id
 messages = [{"role": "user", "content": "hello"}]
 add = openai.pydantic_function_tool(Sum, name="add")
 
+assert client.models.retrieve("test/small").id == "test/small"
 assert client.chat.completions.create(model=model, messages=messages).usage.total_tokens == 18
+# An answer would end with the cause if the picture could not be read.
+parts = [{"type": "text", "text": "see"}, {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}]
+seen = client.chat.completions.create(model=model, messages=[{"role": "user", "content": parts}])
+assert seen.choices[0].message.content == "Hello there."
 parsed = client.chat.completions.parse(model=model, messages=messages, response_format=Sum)
 assert parsed.choices[0].message.parsed == Sum(n=3)
 with client.chat.completions.stream(model=model, messages=messages, tools=[add]) as stream:

@@ -18,6 +18,9 @@ struct Body {
     max_completion_tokens: Option<u32>,
     max_tokens: Option<u32>,
     n: Option<u32>,
+    functions: Option<Vec<Value>>,
+    audio: Option<Value>,
+    web_search_options: Option<Value>,
     #[serde(default)]
     stop: Value,
     #[serde(default)]
@@ -34,9 +37,12 @@ pub async fn create(
     state: web::Data<State>,
 ) -> Result<HttpResponse, ApiError> {
     let (body, principal): (Body, _) = super::read(&request, body, &state).await?;
-    if body.n.is_some_and(|choices| choices != 1) {
-        return Err(ApiError::invalid("n", "there is only ever one choice"));
-    }
+    input::refuse([
+        ("n", body.n.is_some_and(|choices| choices != 1), "there is only ever one choice"),
+        ("functions", body.functions.as_ref().is_some_and(|all| !all.is_empty()), "give them as `tools`"),
+        ("audio", body.audio.is_some(), "an answer is text"),
+        ("web_search_options", body.web_search_options.is_some(), "the agent searches with its own tools"),
+    ])?;
     let mut conversation = Conversation::new("messages");
     for message in &body.messages {
         match text_of(&message["role"]) {
@@ -105,7 +111,7 @@ impl Completion {
 
     fn chunk(&self, delta: Value, finish_reason: Option<&str>) -> String {
         let choices = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
-        format!("data: {}\n\n", self.object("chat.completion.chunk", choices, None))
+        format!("data: {}\n\n", self.object("chat.completion.chunk", choices, self.sends_usage.then_some(Value::Null)))
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Common {
     pub model: String,
     pub stream: Option<bool>,
     pub user: Option<String>,
+    /// The newer name for `user`.
+    pub safety_identifier: Option<String>,
     pub tools: Option<Vec<Value>>,
     pub tool_choice: Option<Value>,
     pub parallel_tool_calls: Option<bool>,
@@ -225,6 +227,14 @@ impl Common {
             },
         })
     }
+}
+
+/// Refuses the first of these parameters that is set, since an answer that passed it over would mislead.
+pub fn refuse<const N: usize>(unsupported: [(&'static str, bool, &str); N]) -> Result<(), ApiError> {
+    unsupported
+        .into_iter()
+        .find(|(_, is_set, _)| *is_set)
+        .map_or(Ok(()), |(param, _, why)| Err(ApiError::invalid(param, why)))
 }
 
 pub fn format(param: &'static str, format: &Value) -> Result<Option<OutputFormat>, ApiError> {

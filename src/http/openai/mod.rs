@@ -35,10 +35,19 @@ use crate::{
 const MAIN: &str = "clawpost";
 
 pub fn routes(routes: &mut web::ServiceConfig) {
-    routes
-        .service(web::resource("/v1/models").get(models))
-        .service(web::resource("/v1/chat/completions").post(chat::create))
-        .service(web::resource("/v1/responses").post(responses::create));
+    routes.service(
+        web::scope("/v1")
+            .route("/models", web::get().to(models))
+            .route("/models/{name:.+}", web::get().to(model))
+            .route("/chat/completions", web::post().to(chat::create))
+            .route("/responses", web::post().to(responses::create))
+            .default_service(web::to(no_route)),
+    );
+}
+
+async fn no_route() -> Result<HttpResponse, ApiError> {
+    let routes = "the routes are GET /v1/models, POST /v1/chat/completions and POST /v1/responses";
+    Err(ApiError::new(StatusCode::NOT_FOUND, "unknown_url", routes))
 }
 
 fn authenticate(request: &HttpRequest, state: &State) -> Result<Arc<Principal>, ApiError> {
@@ -73,10 +82,24 @@ async fn models(request: HttpRequest, state: web::Data<State>) -> Result<HttpRes
     authenticate(&request, &state)?;
     let Config { agents, models, .. } = &*state.pipeline.services().config;
     let others = agents.all.keys().filter(|name| **name != agents.main.name).map(|name| format!("{MAIN}/{name}"));
-    let entry = |id| json!({"id": id, "object": "model", "created": state.started_at / 1000, "owned_by": MAIN});
+    let entry = |name: String| describe(&name, &state);
     let data: Value =
         [MAIN.to_owned()].into_iter().chain(others).chain(models.named_by(&agents.main)).map(entry).collect();
     Ok(HttpResponse::Ok().json(json!({"object": "list", "data": data})))
+}
+
+async fn model(
+    request: HttpRequest,
+    name: web::Path<String>,
+    state: web::Data<State>,
+) -> Result<HttpResponse, ApiError> {
+    authenticate(&request, &state)?;
+    choose(&state.pipeline.services().config, &name)?;
+    Ok(HttpResponse::Ok().json(describe(&name, &state)))
+}
+
+fn describe(model: &str, state: &State) -> Value {
+    json!({"id": model, "object": "model", "created": state.started_at / 1000, "owned_by": MAIN})
 }
 
 /// `model` names an agent, or a model for the main agent to use.
@@ -129,7 +152,11 @@ impl Call<'_> {
         } = self;
         let (agent, model) = choose(config, &common.model)?;
         // The people behind one client get a memory and a budget each, if it says who they are.
-        let person = common.user.as_deref().map_or(name.clone(), |user| format!("{name}/{}", one_line(user, 200)));
+        let person = common
+            .user
+            .as_ref()
+            .or(common.safety_identifier.as_ref())
+            .map_or(name.clone(), |user| format!("{name}/{}", one_line(user, 200)));
         let sender = Sender { id: person, name: String::new(), channel: API.into() };
         let message =
             Message { id: id.into(), chat_id: name.clone(), sender, timestamp: message::now(), ..Message::default() };

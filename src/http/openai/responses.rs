@@ -23,6 +23,8 @@ struct Body {
     previous_response_id: Option<String>,
     store: Option<bool>,
     background: Option<bool>,
+    conversation: Option<Value>,
+    prompt: Option<Value>,
     max_output_tokens: Option<u32>,
     metadata: Option<Value>,
     #[serde(default)]
@@ -40,9 +42,11 @@ pub async fn create(
 ) -> Result<HttpResponse, ApiError> {
     let ((body, principal), services): ((Body, _), _) =
         (super::read(&request, body, &state).await?, &state.pipeline.services());
-    if body.background == Some(true) {
-        return Err(ApiError::invalid("background", "a response is made only while its client waits"));
-    }
+    input::refuse([
+        ("background", body.background == Some(true), "a response is made only while its client waits"),
+        ("conversation", body.conversation.is_some(), "continue with `previous_response_id`"),
+        ("prompt", body.prompt.is_some(), "there are no stored prompts; send `instructions`"),
+    ])?;
     let mut conversation = Conversation::new("input");
     conversation.instructions.extend(body.instructions.clone());
     if let Some(previous) = &body.previous_response_id {
@@ -115,7 +119,7 @@ fn unfinished(id: &str, body: &Body) -> Value {
         "temperature": common.temperature.unwrap_or(1.0), "top_p": common.top_p.unwrap_or(1.0),
         "presence_penalty": 0, "frequency_penalty": 0, "top_logprobs": 0, "truncation": "disabled", "background": false,
         "service_tier": "default", "metadata": body.metadata.as_ref().unwrap_or(&json!({})),
-        "safety_identifier": null, "prompt_cache_key": null,
+        "safety_identifier": common.safety_identifier, "prompt_cache_key": null,
     })
 }
 
@@ -217,8 +221,10 @@ impl Wording for Response {
                 let mut response = self.unfinished.clone();
                 (response["status"], response["error"]) =
                     ("failed".into(), json!({"code": error.code, "message": error.message}));
-                return self.event("error", json!({"error": error.object()}))
-                    + &self.event("response.failed", json!({"response": response}));
+                // OpenAI has an error's fields in the event, and OpenResponses under `error`.
+                let mut fields = error.object();
+                fields["error"] = error.object();
+                return self.event("error", fields) + &self.event("response.failed", json!({"response": response}));
             }
         };
         let (status, mut events) = (status(finished), self.close_message(status(finished)));
