@@ -1,6 +1,13 @@
 //! Lists the console's files for the binary to hold, and lays the release binary out by `cold.ld`.
 
-use std::{env::var, fs, io, path::Path, process::Command};
+use std::{
+    env::var,
+    fs,
+    hash::{DefaultHasher, Hasher},
+    io,
+    path::Path,
+    process::Command,
+};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=console");
@@ -8,9 +15,14 @@ fn main() -> io::Result<()> {
     list(Path::new("console"), &mut names)?;
     names.sort();
     let row = |name: &String| {
-        format!(r#"({name:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/console/", {name:?}))),"#)
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&fs::read(Path::new("console").join(name))?);
+        let tag = format!("\"{:016x}\"", hasher.finish());
+        Ok(format!(
+            r#"({name:?}, {tag:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/console/", {name:?}))),"#
+        ))
     };
-    let rows: String = names.iter().map(row).collect();
+    let rows = names.iter().map(row).collect::<io::Result<String>>()?;
     fs::write(Path::new(&var("OUT_DIR").map_err(io::Error::other)?).join("console.rs"), format!("&[{rows}]"))?;
 
     println!("cargo::rerun-if-changed=cold.ld");

@@ -53,22 +53,19 @@ impl Failures {
         Self { limit, counts: Mutex::default() }
     }
 
-    /// Adds `more` failures, and returns how many there are.
-    fn count(&self, peer: Option<IpAddr>, more: u32, now: Instant) -> u32 {
-        let mut counts = self.counts.lock();
-        counts.retain(|_, (opened, count)| *count > 0 && now - *opened < WINDOW);
-        let peer = peer.filter(|_| counts.len() < MAX_ADDRESSES || counts.contains_key(&peer));
-        let (_, count) = counts.entry(peer).or_insert((now, 0));
-        *count += more;
-        *count
-    }
-
     pub fn is_shut_out(&self, peer: Option<IpAddr>, now: Instant) -> bool {
-        self.count(peer, 0, now) >= self.limit
+        let counts = self.counts.lock();
+        let recent = |peer| counts.get(&peer).filter(|(opened, _)| now - *opened < WINDOW);
+        let shared = || recent(None).filter(|_| counts.len() >= MAX_ADDRESSES);
+        recent(peer).or_else(shared).is_some_and(|(_, count)| *count >= self.limit)
     }
 
+    /// Only a failure pays for pruning.
     pub fn add(&self, peer: Option<IpAddr>, now: Instant) {
-        self.count(peer, 1, now);
+        let mut counts = self.counts.lock();
+        counts.retain(|_, (opened, _)| now - *opened < WINDOW);
+        let peer = peer.filter(|_| counts.len() < MAX_ADDRESSES || counts.contains_key(&peer));
+        counts.entry(peer).or_insert((now, 0)).1 += 1;
     }
 }
 
@@ -251,5 +248,15 @@ mod tests {
         assert_eq!(gate.check("right", guesser, start + WINDOW / 2).map(drop), Err(Denial::TooManyFailures));
         assert_eq!(gate.check("right", other, start + WINDOW / 2).map(drop), Ok(()));
         assert_eq!(gate.check("right", guesser, start + WINDOW).map(drop), Ok(()));
+    }
+
+    #[test]
+    fn past_the_most_addresses_the_rest_share_a_count_until_the_window_ends() {
+        let (failures, start) = (Failures::up_to(2), Instant::now());
+        let peer = |number: usize| Some(IpAddr::from((number as u32).to_be_bytes()));
+        (0..MAX_ADDRESSES + 2).for_each(|number| failures.add(peer(number), start));
+        assert_eq!(failures.counts.lock().len(), MAX_ADDRESSES + 1);
+        assert_eq!([0, 9999].map(|number| failures.is_shut_out(peer(number), start)), [false, true]);
+        assert!(!failures.is_shut_out(peer(9999), start + WINDOW));
     }
 }

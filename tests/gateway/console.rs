@@ -15,9 +15,13 @@ fn code_in(link: &str) -> &str {
 }
 
 fn fetch(gateway: &Gateway, path: &str, header: &str) -> String {
+    request(gateway, &format!("GET {path}"), header)
+}
+
+fn request(gateway: &Gateway, line: &str, header: &str) -> String {
     use std::io::{Read, Write};
     let (mut stream, mut response) = (std::net::TcpStream::connect(gateway.address).unwrap(), String::new());
-    write!(stream, "GET {path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{header}\r\n").unwrap();
+    write!(stream, "{line} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{header}\r\n").unwrap();
     stream.read_to_string(&mut response).unwrap();
     response
 }
@@ -29,7 +33,13 @@ fn the_files_come_from_the_binary_under_a_strict_policy_and_weigh_under_200_kb()
     let page = fetch(&gateway, "/", "");
     assert_has(&page, "content-security-policy: default-src 'none'; script-src 'self';");
     let tag = page.lines().find_map(|line| line.strip_prefix("etag: ")).unwrap();
-    assert_has(fetch(&gateway, "/", &format!("if-none-match: {tag}\r\n")), "304 Not Modified");
+    for known in [tag, &format!("W/{tag}")] {
+        assert_has(fetch(&gateway, "/", &format!("if-none-match: {known}\r\n")), "304 Not Modified");
+    }
+    assert_has(fetch(&gateway, "/console/main.js", &format!("if-none-match: {tag}\r\n")), "200 OK");
+    for line in ["HEAD /", "HEAD /health"] {
+        assert_has(request(&gateway, line, ""), "200 OK");
+    }
     assert_has(fetch(&gateway, "/console/../Cargo.toml", ""), "404 Not Found");
 
     let mut bytes = 0;
