@@ -30,6 +30,11 @@ pub struct Client {
     events: VecDeque<Value>,
 }
 
+pub fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"));
+    url.ok_or("expected a URL such as http://127.0.0.1:18789")
+}
+
 /// The gateway's URL and, if it is on this machine and has TLS, its certificate.
 fn locate(setup: &Setup) -> anyhow::Result<(Url, Option<CertificateDer<'static>>)> {
     if let Some(url) = &setup.url {

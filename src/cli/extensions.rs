@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::{Client, Setup, print, table};
+use super::{Client, Setup, report, table};
 use crate::{
     config::{self, Extension},
     extensions::{self, Extensions, Peer},
@@ -30,7 +30,7 @@ pub async fn run(setup: Setup, command: Command, as_json: bool) -> anyhow::Resul
             (Client::of_running(&setup).await?.call("extensions.restart", json!({"name": name})).await?, "")
         }
     };
-    print(&if as_json { format!("{rows:#}\n") } else { table::show(&rows, columns) })?;
+    report(as_json, &rows, || table::show(&rows, columns))?;
     let is_sound = rows.as_array().into_iter().flatten().all(|row| row["ok"] != false);
     Ok(if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -39,11 +39,11 @@ async fn list(setup: &Setup) -> anyhow::Result<Value> {
     if setup.url.is_some() || setup.home.running_gateway().is_some() {
         return Client::of_running(setup).await?.call("extensions.list", json!({})).await;
     }
-    Ok(extensions::list(&setup.source()?.load()?, &Extensions::default()).into())
+    Ok(extensions::list(&setup.config()?, &Extensions::default()).into())
 }
 
 async fn check(setup: &Setup, only: Option<String>) -> anyhow::Result<Value> {
-    let config = setup.source()?.load()?;
+    let config = setup.config()?;
     let mut installed = config::installed(&config.extensions_folder);
     if let Some(only) = only {
         installed.retain(|(name, _)| *name == only);

@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::{Client, print, table};
+use super::{Client, print, report, table};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,7 +24,7 @@ pub enum Command {
     /// Send a text to a chat, such as telegram:12345
     Send {
         session: String,
-        #[arg(required = true)]
+        #[arg(required = true, allow_negative_numbers = true)]
         text: Vec<String>,
     },
     /// List the channels
@@ -68,45 +68,52 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Outbox {
+    /// Show the entries that have not been delivered
     List,
+    /// Queue again one that was given up on
     Retry { id: i64 },
+    /// Delete one that was given up on
     Delete { id: i64 },
 }
 
 #[derive(Subcommand)]
 pub enum Cron {
+    /// Show the jobs and their next runs
     List,
-    /// Give one of --cron, --every, --at and --in, and one of --say and --ask
+    /// Add a job. Give one of --cron, --every, --at and --in, and one of --say and --ask
     Add {
         /// The chat, such as telegram:12345
         to: String,
+        /// Five fields, such as "30 7 * * MON-FRI"
         #[arg(long)]
         cron: Option<String>,
+        /// An interval, such as 2h
         #[arg(long)]
         every: Option<String>,
+        /// Once, at a time such as "2027-03-01 18:00"
         #[arg(long)]
         at: Option<String>,
+        /// Once, after a delay such as 20m
         #[arg(long = "in", value_name = "DELAY")]
         after: Option<String>,
+        /// Such as Europe/Berlin; by default the gateway's
         #[arg(long)]
         timezone: Option<String>,
+        /// A text to send as it is
         #[arg(long)]
         say: Option<String>,
+        /// A task for the agent, whose answer is sent
         #[arg(long)]
         ask: Option<String>,
     },
-    Remove {
-        id: i64,
-    },
-    Pause {
-        id: i64,
-    },
-    Resume {
-        id: i64,
-    },
-    Run {
-        id: i64,
-    },
+    /// Remove a job that is not from the configuration
+    Remove { id: i64 },
+    /// Keep a job from running
+    Pause { id: i64 },
+    /// Let it run again
+    Resume { id: i64 },
+    /// Run a job now
+    Run { id: i64 },
 }
 
 #[derive(Subcommand)]
@@ -116,19 +123,22 @@ pub enum Config {
     /// Set a key such as agent.model. VALUE is JSON, or else text
     Set {
         key: String,
+        #[arg(allow_negative_numbers = true)]
         value: String,
     },
-    Unset {
-        key: String,
-    },
+    /// Remove a key
+    Unset { key: String },
     /// Check the file, and say what reloading it would change
     Plan,
+    /// Read the file and its secrets again
     Reload,
 }
 
 #[derive(Subcommand)]
 pub enum Tokens {
+    /// Show the tokens, without their secrets
     List,
+    /// Make a token, and show its secret this once
     Create {
         name: String,
         #[arg(long, value_delimiter = ',', default_value = "chat", value_parser = ["chat", "read", "write", "admin"])]
@@ -136,12 +146,10 @@ pub enum Tokens {
         #[arg(long, default_value = "member", value_parser = ["guest", "member", "owner"])]
         role: String,
     },
-    Rotate {
-        name: String,
-    },
-    Revoke {
-        name: String,
-    },
+    /// Give a token a new secret
+    Rotate { name: String },
+    /// Delete a token and its jobs
+    Revoke { name: String },
 }
 
 #[derive(Subcommand)]
@@ -204,17 +212,13 @@ const LOG_COLUMNS: &str = "timestamp level fields";
 
 pub fn channel_types(as_json: bool) -> anyhow::Result<()> {
     let (types, columns) = (json!(crate::channels::catalog::all()?), "type replies length verified also");
-    Ok(print(&if as_json { format!("{types:#}\n") } else { table::show(&types, columns) })?)
+    Ok(report(as_json, &types, || table::show(&types, columns))?)
 }
 
 pub async fn run(client: &mut Client, command: Command, as_json: bool) -> anyhow::Result<()> {
     let (method, params, columns) = command.call();
     let result: Value = client.call(method, params).await?;
-    print(&if as_json || matches!(command, Command::Rpc { .. }) {
-        format!("{result:#}\n")
-    } else {
-        table::show(&result, columns)
-    })?;
+    report(as_json || matches!(command, Command::Rpc { .. }), &result, || table::show(&result, columns))?;
     if let Command::Logs { follow: true, .. } = command {
         client.call::<Value>("logs.subscribe", json!({})).await?;
         loop {

@@ -8,6 +8,8 @@ mod extensions;
 mod import;
 mod init;
 mod manage;
+#[cfg(test)]
+mod manual;
 mod owners;
 mod pairing;
 mod serve;
@@ -27,7 +29,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::client::Client;
 use crate::{
-    config::{Env, Home, LogFormat, LogLevel, Source},
+    channels,
+    config::{Config, Env, Home, LogFormat, LogLevel, Source},
     http::logs::LOGS,
 };
 
@@ -39,7 +42,7 @@ struct Arguments {
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The gateway to talk to, instead of the one on the home folder
-    #[arg(long, global = true, env = "CLAWPOST_URL")]
+    #[arg(long, global = true, env = "CLAWPOST_URL", value_parser = client::parse_url)]
     url: Option<url::Url>,
     /// Its token or password. The variable is safer, since other users can see a command line
     #[arg(long, global = true, env = "CLAWPOST_TOKEN", hide_env_values = true)]
@@ -110,6 +113,10 @@ impl Setup {
     fn source(&self) -> anyhow::Result<Source> {
         Ok(Source::read(&self.home, self.config_file.as_deref(), self.env.clone())?)
     }
+
+    fn config(&self) -> anyhow::Result<Config> {
+        Ok(channels::load(self.source()?)?)
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -131,7 +138,10 @@ async fn run(Arguments { config, url, token, json, command }: Arguments) -> anyh
         Command::Doctor(arguments) => return doctor::run(&setup()?.local()?, arguments, json).await,
         Command::Service(arguments) => service::run(&setup()?.local()?, arguments)?,
         Command::Serve { no_link } => serve::run(&setup()?, no_link).await?,
-        Command::Console => print(&(Client::of_running(&setup()?).await?.console_link().await? + "\n"))?,
+        Command::Console => {
+            let link = Client::of_running(&setup()?).await?.console_link().await?;
+            report(json, &serde_json::json!({"url": link}), || format!("{link}\n"))?
+        }
         Command::Convert => crate::media::worker::main()?,
         Command::Chat(arguments) => return chat::run(&setup()?, arguments).await,
         Command::Pairing(command) => pairing::run(&mut Client::of_running(&setup()?).await?, command, json).await?,
@@ -142,7 +152,10 @@ async fn run(Arguments { config, url, token, json, command }: Arguments) -> anyh
         Command::Manage(command) => manage::run(&mut Client::of_running(&setup()?).await?, command, json).await?,
         Command::Import(command) => import::run(&setup()?, command, json).await?,
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Arguments::command(), "clawpost", &mut std::io::stdout())
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "clawpost", &mut script);
+            std::io::stdout().write_all(&script)?
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -175,6 +188,11 @@ fn print(text: &str) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     out.write_all(printable(text).as_bytes())?;
     out.flush()
+}
+
+/// Prints a result as JSON, or else in `words`.
+fn report(as_json: bool, result: &serde_json::Value, words: impl FnOnce() -> String) -> std::io::Result<()> {
+    print(&if as_json { format!("{result:#}\n") } else { words() })
 }
 
 /// What is no part of the result goes where a script does not take it for one.

@@ -3,7 +3,11 @@
 use anyhow::ensure;
 
 use super::{Setup, shell};
-use crate::{channels::Adapter, config::ChannelSettings, message::Role};
+use crate::{
+    channels::Adapter,
+    config::{ChannelSettings, Identity},
+    message::Role,
+};
 
 pub struct Entrance {
     pub name: String,
@@ -29,6 +33,11 @@ impl Entrance {
         let is_channel = |word: &str| [&self.name, &self.kind].iter().any(|it| it.eq_ignore_ascii_case(word.trim()));
         let id = typed.split_once(':').filter(|(word, _)| is_channel(word)).map_or(typed, |(_, id)| id.trim());
         self.check(id).map(|()| id)
+    }
+
+    /// Whether an entry of `owners` makes someone an owner here.
+    pub fn has(&self, owner: &Identity) -> bool {
+        owner.channel == self.name && self.check(&owner.id).is_ok()
     }
 
     /// Refuses what no owner can have as an id.

@@ -1,8 +1,9 @@
 use anyhow::Context;
 use clap::Subcommand;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Client, print};
+use super::{Client, report};
 use crate::{
     message::{self, Sender, name_of},
     store::{Paired, Pairings},
@@ -28,20 +29,24 @@ pub enum Command {
 }
 
 pub async fn run(client: &mut Client, command: Command, as_json: bool) -> anyhow::Result<()> {
-    let report = match command {
-        Command::List if as_json => format!("{:#}\n", client.call::<Value>("pairing.list", json!({})).await?),
-        Command::List => list(client.call("pairing.list", json!({})).await?),
+    let (result, words) = match command {
+        Command::List => {
+            let all: Value = client.call("pairing.list", json!({})).await?;
+            let words = list(Pairings::deserialize(&all)?);
+            (all, words)
+        }
         Command::Approve { code, owner } => {
-            let Paired { sender, role } = client.call("pairing.approve", json!({"code": code, "owner": owner})).await?;
-            format!("Paired {} as {}.\n", describe(&sender), name_of(role))
+            let paired: Value = client.call("pairing.approve", json!({"code": code, "owner": owner})).await?;
+            let Paired { sender, role } = Paired::deserialize(&paired)?;
+            (paired, format!("Paired {} as {}.\n", describe(&sender), name_of(role)))
         }
         Command::Revoke { person } => {
             let (channel, id) = person.split_once(':').context("expected CHANNEL:ID, such as telegram:12345")?;
-            client.call::<Value>("pairing.revoke", json!({"channel": channel, "senderId": id})).await?;
-            format!("{person} is no longer paired.\n")
+            let done = client.call("pairing.revoke", json!({"channel": channel, "senderId": id})).await?;
+            (done, format!("{person} is no longer paired.\n"))
         }
     };
-    Ok(print(&report)?)
+    Ok(report(as_json, &result, || words)?)
 }
 
 fn list(Pairings { requests, paired }: Pairings) -> String {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub async fn run(setup: &Setup, no_link: bool) -> anyhow::Result<()> {
-    let config = setup.source()?.load()?;
+    let config = setup.config()?;
     start_logging(config.log, config.log_format);
     // The usual soft limit of 1,024 descriptors would be reached long before gateway.max_connections.
     let files = getrlimit(Resource::Nofile);
@@ -24,9 +24,10 @@ pub async fn run(setup: &Setup, no_link: bool) -> anyhow::Result<()> {
         tracing::warn!("{error:#}");
     }
     let (scheme, socket, version) = (gateway.address.scheme(), gateway.address.socket, env!("CARGO_PKG_VERSION"));
+    let origin = gateway.address.origin();
     let console = match no_link {
-        true => format!("{}/ (`clawpost console` prints a link that signs in)", gateway.address.origin()),
-        false => format!("{} (signs in once, within ten minutes)", gateway.link),
+        true => format!("{origin}/ (`clawpost console` prints a link that signs in)"),
+        false => format!("{origin}/{} (signs in once, within ten minutes)", gateway.gate.link_fragment()?),
     };
     // Nobody may be reading, and that is no reason to stop.
     let _ =

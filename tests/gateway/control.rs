@@ -1,4 +1,6 @@
-//! `/ws`: who gets in, and the protocol.
+//! The port and `/ws`: who gets in, and the protocol.
+
+use std::fs;
 
 use tokio_tungstenite::tungstenite::{
     Message,
@@ -8,7 +10,14 @@ use tokio_tungstenite::tungstenite::{
     },
 };
 
-use crate::support::{gateway::TOKEN, rpc::Rpc, *};
+use crate::{
+    interop::certify,
+    support::{
+        gateway::{TOKEN, printed},
+        rpc::Rpc,
+        *,
+    },
+};
 
 #[test]
 fn loopback_still_needs_the_token() {
@@ -125,4 +134,47 @@ fn a_subscriber_hears_tokens_the_reply_and_the_outcome() {
         (&json!("Hel"), &json!("answered"), &message["id"])
     );
     assert_eq!(gateway.call("chat.history", json!({"chatId": "c"}))[1]["text"], "Hel");
+}
+
+#[test]
+fn a_renewed_certificate_is_taken_up_and_half_a_renewal_is_not() {
+    let world = World::new(json!({"gateway": {"tls": {"cert": "cert.pem", "key": "key.pem"}}}));
+    let renewal = World::new(json!({}));
+    certify(&world);
+    certify(&renewal);
+    fs::copy(world.path("cert.pem"), world.path("old.pem")).unwrap();
+    let gateway = world.start();
+    let url = format!("https://localhost:{}", gateway.address.port());
+    let trusting = |file| {
+        let mut status = world.command(&["status", "--url", &url, "--token", TOKEN]);
+        printed(status.env("SSL_CERT_FILE", file).output().unwrap()).is_ok()
+    };
+    // By the old certificate, by the new one, and by whichever the home folder names.
+    let reached =
+        || [trusting(world.path("old.pem")), trusting(renewal.path("cert.pem")), world.run(&["status"]).is_ok()];
+
+    // A mistake in the settings must not hold a renewal up.
+    world.configure(json!({"gateway": {"tls": {"cert": "cert.pem", "key": "key.pem"}}, "misspelt": true}));
+    fs::copy(renewal.path("cert.pem"), world.path("cert.pem")).unwrap();
+    until("the refusal", || world.log().contains("the TLS certificate stays as it was"));
+    assert_eq!(reached(), [true, false, true]);
+    fs::copy(renewal.path("key.pem"), world.path("key.pem")).unwrap();
+    until("the renewal", || world.log().contains("the TLS certificate was reloaded"));
+    assert_eq!(reached(), [false, true, true]);
+}
+
+#[test]
+fn the_command_line_takes_what_people_type_and_refuses_what_it_cannot_read() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    world.run(&["send", "hook:c", "-5", "degrees"]).unwrap();
+    assert_eq!(world.callback.text(), "-5 degrees");
+    let link: Value = serde_json::from_str(&world.run(&["console", "--json"]).unwrap()).unwrap();
+    assert_has(link["url"].as_str().unwrap(), &format!("http://{}/#code=", gateway.address));
+    assert_has(world.run(&["usage", "--since", "2027-1-1"]).unwrap_err(), "write the date as");
+    assert_has(world.run(&["status", "--url", "localhost:1"]).unwrap_err(), "expected a URL such as");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(world.command(&["completions", "bash"]).stdout(writer).output().unwrap().stderr, b"");
 }

@@ -119,6 +119,9 @@ fn the_configuration_is_edited_in_place_and_shown_without_secrets() {
     let shown = gateway.call("config.get", json!({}));
     assert_eq!(shown["gateway"]["auth"]["token"], "${TOKEN}");
     assert_lacks(shown.to_string(), "canary");
+    let before = file();
+    assert_eq!(refusal(&mut gateway.rpc(), "config.set", json!(["providers", shown["providers"]])), -32004);
+    assert_eq!(file(), before);
     assert_eq!(
         column(gateway.call("secrets.list", json!({})), "source"),
         json!(["environment", "config", "config", "config"])
@@ -281,4 +284,25 @@ fn a_subscriber_that_stops_reading_is_dropped_and_holds_up_nobody() {
         }
     }
     assert_eq!(std::iter::repeat_with(|| slow.read()).find_map(Result::err), Some(1008));
+}
+
+#[test]
+fn no_method_that_needs_no_parameters_shows_a_secret_after_calls_have_failed() {
+    let closed = format!("http://{}", http::serve(drop));
+    let world = World::new(json!({"channels": {"telegram": {"api_root": closed}}}));
+    let gateway = world.start();
+    gateway.say("hello");
+    world.model.call().refuse(401, "", &format!("{} is not a key", model::KEY));
+    assert_lacks(world.callback.text(), "canary");
+    until("Telegram to fail", || gateway.status()["channels"]["telegram"]["lastError"].is_string());
+    assert_has(gateway.call("messages.list", json!({})).to_string(), "[secret] is not a key");
+
+    let (mut rpc, all) = (gateway.rpc(), gateway.call("rpc.discover", json!({})));
+    for method in all["methods"].as_array().unwrap() {
+        let name = method["name"].as_str().unwrap();
+        if method["params"].as_array().unwrap().iter().all(|param| param["required"] == false) {
+            assert_lacks(format!("{name}: {}", rpc.call(name, json!({}))), "canary");
+        }
+    }
+    assert_lacks(gateway.call("messages.trace", json!([1])).to_string(), "canary");
 }

@@ -102,7 +102,7 @@ fn reported(patient: &Patient<'_>, name: &str, health: &Value) -> Vec<Finding> {
     };
     let backlog = health["undelivered"].as_u64().filter(|count| *count > 0).map(|count| {
         let text = format!("{name} has yet to deliver {}", counted(count as usize, "message"));
-        Level::Note.finding(text, format!("`{}` shows why", command("outbox list")))
+        Level::Note.finding(text, format!("`{}` lists them", command("outbox list")))
     });
     [state].into_iter().chain(backlog).collect()
 }

@@ -31,7 +31,7 @@ pub struct Report {
 type Running = Option<anyhow::Result<Report>>;
 
 pub fn load(setup: &Setup) -> anyhow::Result<Config> {
-    let config = setup.source()?.load()?;
+    let config = setup.config()?;
     channels::build(&config.channels)?;
     Ok(config)
 }

@@ -55,8 +55,7 @@ pub fn short_token(Patient { setup, config, .. }: &Patient<'_>) -> Vec<Finding> 
 pub fn no_owner(Patient { setup, config, has_paired_owner, .. }: &Patient<'_>) -> Vec<Finding> {
     let all = config.channels.iter().zip(channels::build(&config.channels).unwrap_or_default());
     let entrances: Vec<_> = all.map(|(channel, adapter)| Entrance::of(channel, &*adapter)).collect();
-    let has_owner =
-        |it: &Entrance| config.owners.iter().any(|owner| owner.channel == it.name && it.check(&owner.id).is_ok());
+    let has_owner = |it: &Entrance| config.owners.iter().any(|owner| it.has(owner));
     let Some(likeliest) = entrances.iter().min_by_key(|it| (!it.can_have_owners, !it.pairs)) else { return Vec::new() };
     warn_if(
         !has_paired_owner && !entrances.iter().any(has_owner),

@@ -138,7 +138,7 @@ fn load(tree: &Value, home: &Home, secrets: &BTreeMap<String, String>) -> Result
     if let Some((name, _)) = secrets.iter().find(is_lost) {
         return Err(anyhow!("the value for {name} does not fit on one line of a .env file"));
     }
-    Source::parse(&text, "".as_ref(), home, secrets.iter().collect()).and_then(Source::load).map_err(plain)
+    Source::parse(&text, "".as_ref(), home, secrets.iter().collect()).and_then(crate::channels::load).map_err(plain)
 }
 
 /// The draft has no file's name to put in front of a mistake.

@@ -100,7 +100,7 @@ impl<'a> Draft<'a> {
 
     /// Checked as a gateway would check it.
     pub fn load(&self) -> Result<Config, ConfigError> {
-        let config = Source::parse(&self.yaml()?, &self.setup.file(), &self.setup.home, self.env())?.load()?;
+        let config = channels::load(Source::parse(&self.yaml()?, &self.setup.file(), &self.setup.home, self.env())?)?;
         channels::build(&config.channels).map(|_| config)
     }
 

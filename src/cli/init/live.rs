@@ -54,7 +54,7 @@ impl<'a> Live<'a> {
     pub async fn connect(&mut self, name: &str, since: Millis) -> anyhow::Result<anyhow::Result<()>> {
         self.reload().await?;
         if self.setup.home.running_gateway().is_none() {
-            let mut config = self.setup.source()?.load()?;
+            let mut config = self.setup.config()?;
             config.channels.retain(|channel| channel.name == name);
             self.own = Some(gateway::start(&self.setup.home, config, None).await?);
         }

@@ -32,6 +32,9 @@ pub async fn set_up(guide: &Guide<'_>, live: &Live<'_>, channel: &Channel) -> an
     {
         return Ok(());
     }
+    if Draft::new(guide.setup).load()?.owners.iter().any(|owner| entrance.has(owner)) {
+        return Ok(());
+    }
     let guests = if entrance.pairs { "" } else { "Everyone who gets through is a guest. " };
     Ok(print(&format!("\n{guests}To become an owner: {}.\n", entrance.advice(guide.setup)))?)
 }

@@ -169,7 +169,8 @@ methods! { caller;
 
     /// Totals by `day`, `person`, `session` or `model`, dearest first. `since` is a date such as `2027-01-31`.
     "usage.report" Read (by: Grouping, since: Option<String>, person: Option<String>) {
-        caller.store().usage(by, since.unwrap_or_default(), person).await?
+        let since = since.map(|date| date.trim().parse::<jiff::civil::Date>()).transpose().map_err(|_| invalid("write the date as 2027-01-31"))?;
+        caller.store().usage(by, since.map(|date| date.to_string()).unwrap_or_default(), person).await?
     }
 
     /// What the gateway and a person have spent today, beside their budgets.
