@@ -12,6 +12,7 @@ mod extension;
 mod fault;
 mod feishu;
 mod googlechat;
+mod ids;
 mod imessage;
 mod irc;
 mod kind;
@@ -41,6 +42,7 @@ use std::sync::Arc;
 pub use adapter::*;
 pub use capabilities::*;
 pub use fault::{Fault, FaultKind};
+pub use ids::load;
 use kind::{Check, Kind};
 pub use request::*;
 pub(crate) use shared::Cache;
@@ -80,7 +82,7 @@ pub fn build(channels: &[ChannelSettings]) -> Result<Vec<Arc<dyn Adapter>>, Conf
             (None, Some(extension)) => extension::build(channel, extension)?,
             (None, None) => {
                 let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-                return Err(mistake(ConfigError::unknown("channel type", &channel.kind, &known)));
+                return Err(mistake(channel.unknown_type(&known)));
             }
         };
         let is_twin = |(other, its): &(&ChannelSettings, &Arc<dyn Adapter>)| {

@@ -25,9 +25,9 @@ use crate::{
     actors::Pipeline,
     channels,
     config::{Address, Config, Env, Home, Secret},
-    http::{self, Closing, Door, Gate, Reload},
+    http::{self, Certificate, Closing, Door, Gate, Reload},
     message,
-    net::{self, Reach},
+    net::Reach,
     store::Store,
 };
 
@@ -37,8 +37,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A running gateway. Apart from closing it, everything goes through its protocols.
 pub struct Gateway {
     pub address: Address,
-    /// Opens the console and signs in, once.
-    pub link: String,
+    /// For a link that opens the console and signs in.
+    pub gate: Arc<Gate>,
     /// Requests, made over RPC, that it be closed.
     pub stop_requests: mpsc::Receiver<Closing>,
     pipeline: Pipeline,
@@ -55,20 +55,15 @@ pub struct Gateway {
 pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyhow::Result<Gateway> {
     // Whatever can be wrong is found before anything has started.
     let (adapters, settings) = (channels::build(&config.channels)?, &config.gateway);
-    let (tls, certificate) = settings
-        .tls
-        .as_ref()
-        .map(|tls| net::tls::server(&tls.cert, &tls.key).context("cannot use the files in gateway.tls"))
-        .transpose()?
-        .unzip();
-    let mut claim = home.claim()?;
+    let (tls, certificate) = settings.tls.as_ref().map(Certificate::load).transpose()?.unzip();
+    let claim = home.claim()?;
     let listener = bind(SocketAddr::new(settings.bind, settings.port))?;
-    let address = Address { socket: listener.local_addr()?, certificate };
+    let address =
+        Address { socket: listener.local_addr()?, certificate: certificate.as_ref().map(|it| it.first.clone()) };
     let store = Store::open(&home.database()?)?;
     let gate = Arc::new(Gate::new(&main_secret(home, &config)?, &settings.allowed_origins));
     store.tokens().await?.iter().for_each(|token| gate.admit(token));
-    Home::announce(&mut claim, &address);
-    let link = format!("{}/{}", address.origin(), gate.link_fragment()?);
+    home.announce(&address);
     let reach = Arc::new(Reach::new(address.origin().parse()?, settings));
     reload_in.as_ref().inspect(|_| reach.expect_tunnel(settings.tailscale.mode));
 
@@ -90,7 +85,7 @@ pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyho
     let reload = reloader.map(|reloader| reloader as Arc<dyn Reload>);
     let state = Arc::new(http::State {
         pipeline: pipeline.clone(),
-        gate,
+        gate: gate.clone(),
         reload,
         stop,
         started_at: message::now(),
@@ -98,7 +93,10 @@ pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyho
     });
     let server = http::serve(Door::Main, listener, tls, state.clone(), cores)?;
     let tailscale = state.reload.is_some().then(|| Tailscale::start(reach, state));
-    Ok(Gateway { address, link, stop_requests, pipeline, server, closing, watcher, tailscale, arbiters, _claim: claim })
+    if let Some(certificate) = certificate.filter(|_| watcher.is_some()) {
+        actix::spawn(certificate.follow(home.clone(), address.clone()));
+    }
+    Ok(Gateway { address, gate, stop_requests, pipeline, server, closing, watcher, tailscale, arbiters, _claim: claim })
 }
 
 fn main_secret(home: &Home, config: &Config) -> anyhow::Result<Secret> {

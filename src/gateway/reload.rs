@@ -1,23 +1,17 @@
 //! Applies a changed configuration to the running gateway, as a whole or not at all.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anyhow::ensure;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::time::sleep;
 
 use crate::{
     actors::Pipeline,
     channels::{self, Adapter},
-    config::{self, Config, Env, Home, ReloadPlan, Secret, Source},
+    config::{self, Config, Env, Home, ReloadPlan, Secret, Source, Watch},
     http::{Gate, Reload, ReloadStatus, Rewrite},
 };
-
-/// Looking at the files, unlike asking to be told of changes, also works through renames, links and network mounts.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// A file must stay the same for this long, so that one that is being written is not read.
-const SETTLE: Duration = Duration::from_millis(200);
 
 pub struct Reloader {
     home: Home,
@@ -37,33 +31,16 @@ struct Prepared {
     secret: Option<Secret>,
 }
 
-/// What changes whenever one of the files does.
-type Stamp = [Option<(u64, u64, i64, i64)>; 2];
-
-fn stamp(files: &[PathBuf; 2]) -> Stamp {
-    files
-        .each_ref()
-        .map(|file| file.metadata().ok().map(|data| (data.ino(), data.len(), data.ctime(), data.ctime_nsec())))
-}
-
 impl Reloader {
     pub fn new(home: Home, env: Env, pipeline: Pipeline, gate: Arc<Gate>, first: Arc<Config>) -> Self {
         Self { home, env, pipeline, gate, first, status: Mutex::default(), one_at_a_time: Default::default() }
     }
 
     pub async fn watch(self: Arc<Self>) {
-        let files = [self.first.file.clone(), self.home.env_file()];
-        let mut applied = stamp(&files);
+        let mut files = Watch::new([self.first.file.clone(), self.home.env_file()]);
         loop {
-            sleep(LOOK_EVERY).await;
-            let seen = stamp(&files);
-            if seen != applied {
-                sleep(SETTLE).await;
-                if stamp(&files) == seen {
-                    applied = seen;
-                    let _ = self.apply(None).await;
-                }
-            }
+            files.changed().await;
+            let _ = self.apply(None).await;
         }
     }
 
@@ -75,7 +52,7 @@ impl Reloader {
     async fn prepare(&self, yaml: String) -> anyhow::Result<(Prepared, ReloadPlan)> {
         let (home, env, first) = (self.home.clone(), self.env.clone(), self.first.clone());
         let prepare = move || {
-            let config = Source::parse(&yaml, &first.file, &home, env)?.load()?;
+            let config = channels::load(Source::parse(&yaml, &first.file, &home, env)?)?;
             // Under another mode the secret waits for the restart too.
             let secret = (config.gateway.auth.mode == first.gateway.auth.mode)
                 .then(|| super::main_secret(&home, &config))

@@ -139,8 +139,6 @@ fn a_json_rpc_library_and_the_command_line_work_over_tls() {
     let (url, mut client) = (format!("wss://localhost:{}/ws", gateway.address.port()), Command::new("node"));
     client.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/rpc.mjs"), &url, gateway::TOKEN]);
     printed(client.env("NODE_EXTRA_CA_CERTS", world.path("cert.pem")).output().unwrap()).unwrap();
-    // A renewed file does not lock the operator out before the restart.
-    certify(&world);
     assert_has(world.run(&["status"]).unwrap(), "test/small");
     assert_has(world.run(&["status", "--url", &url, "--token", gateway::TOKEN]).unwrap_err(), "certificate");
 }
