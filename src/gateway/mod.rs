@@ -2,6 +2,7 @@
 
 mod reload;
 pub mod tailscale;
+mod vitals;
 
 use std::{
     fs::File,
@@ -53,6 +54,8 @@ pub struct Gateway {
 /// Must be called inside an actix system. Given the environment to read it in, it follows changes to the configuration,
 /// and runs the jobs and Tailscale.
 pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyhow::Result<Gateway> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    vitals::prepare(cores)?;
     // Whatever can be wrong is found before anything has started.
     let (adapters, settings) = (channels::build(&config.channels)?, &config.gateway);
     let (tls, certificate) = settings
@@ -72,8 +75,7 @@ pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyho
     let reach = Arc::new(Reach::new(address.origin().parse()?, settings));
     reload_in.as_ref().inspect(|_| reach.expect_tunnel(settings.tailscale.mode));
 
-    // The channels and the sessions that they resume; then the jobs and the watcher; then the routes, and the way to them.
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    // The channels and the sessions that they resume; then the jobs and the watchers; then the routes, and the way to them.
     let (config, arbiters) = (Arc::new(config), (1..cores).map(|_| Arbiter::new()).collect::<Vec<_>>());
     let pipeline = Pipeline::start(
         config.clone(),
@@ -85,7 +87,10 @@ pub async fn start(home: &Home, config: Config, reload_in: Option<Env>) -> anyho
     let reloader =
         reload_in.map(|env| Arc::new(Reloader::new(home.clone(), env, pipeline.clone(), gate.clone(), config)));
     reloader.as_ref().inspect(|_| pipeline.schedule());
-    let watcher = reloader.clone().map(|reloader| actix::spawn(reloader.watch()));
+    let watcher = reloader.clone().map(|reloader| {
+        let vitals = vitals::watch(pipeline.clone());
+        actix::spawn(async { _ = tokio::join!(reloader.watch(), vitals) })
+    });
     let ((closing, closed), (stop, stop_requests)) = (watch::channel(None), mpsc::channel(1));
     let reload = reloader.map(|reloader| reloader as Arc<dyn Reload>);
     let state = Arc::new(http::State {

@@ -61,6 +61,7 @@ impl Reloader {
                 sleep(SETTLE).await;
                 if stamp(&files) == seen {
                     applied = seen;
+                    crate::process::descriptors::wait_for_some().await;
                     let _ = self.apply(None).await;
                 }
             }
@@ -99,8 +100,11 @@ impl Reload for Reloader {
     }
 
     async fn plan(&self, rewrite: Option<Rewrite>) -> anyhow::Result<ReloadPlan> {
-        let yaml = self.text().await?;
-        Ok(self.prepare(rewrite.map_or(Ok(yaml.clone()), |rewrite| rewrite(&yaml))?).await?.1)
+        let mut yaml = self.text().await?;
+        if let Some(rewrite) = rewrite {
+            yaml = rewrite(&yaml)?;
+        }
+        Ok(self.prepare(yaml).await?.1)
     }
 
     fn schema(&self) -> serde_json::Value {

@@ -154,14 +154,15 @@ impl Store {
 fn rule(tx: &mut Tx<'_>, petition: &Petition, call_id: &str, command: &str) -> Result<Ruling> {
     let Petition { turn, agent, person, .. } = petition;
     let sql = "SELECT is_allowed, expires_at FROM approvals WHERE turn = ? AND call_id = ?";
-    let asked = tx.first(sql, params![turn, call_id], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let asked = tx.first(sql, params![turn, call_id], |row| Ok((row.get(0)?, row.get::<_, Millis>(1)?)))?;
     let standing =
         tx.value::<bool>("SELECT 1 FROM standing_approvals WHERE agent = ? AND command = ?", [agent, command])?;
     Ok(match asked {
         Some((Some(false), _)) => Ruling::Denied,
         Some((Some(true), _)) => Ruling::Allowed,
         _ if standing.is_some() => Ruling::Allowed,
-        Some((None, until)) if until <= tx.now => Ruling::Expired,
+        // Far more time left than it was given means that the clock has gone back.
+        Some((None, until)) if until <= tx.now || (until - tx.now) / 2 > millis(petition.lifetime) => Ruling::Expired,
         Some((None, until)) => Ruling::Open { until },
         None => {
             let (session, expires_at) =

@@ -16,11 +16,10 @@ use crate::{
     message::{Destination, Enclosure, Kind, Message, Quote, name_of},
 };
 
-/// The outbox has no index by chat or key, so only this many of the newest entries are looked through.
+/// The outbox has no index by key or by the platform's ids, so only this many of the newest entries are looked through.
 const RECENT: i64 = 10_000;
-/// The recent entries of a channel with a message of a given id, whatever an adapter has added after a `#`.
-const SHOWN_AS: &str =
-    "outbox LEFT JOIN sending ON entry = outbox.id, json_each(coalesce(so_far, progress), '$.shown') shown
+/// Narrows `outbox` to the recent entries of a channel with a message of a given id, whatever an adapter has added after a `#`.
+const SHOWN_AS: &str = "LEFT JOIN sending ON entry = outbox.id, json_each(coalesce(so_far, progress), '$.shown') shown
                         WHERE outbox.id > (SELECT max(id) FROM outbox) - ?
                         AND channel = ? AND substr(shown.value, 1, instr(shown.value || '#', '#') - 1) = ?";
 /// After this many rounds an entry that bounces is no longer repeated unasked.
@@ -58,7 +57,8 @@ impl Store {
             if let Some(Json::<Message>(message)) = tx.value(theirs, [&channel, &chat_id, &id])? {
                 return Ok(Some(quote_theirs(message)));
             }
-            let ours = format!("SELECT outbox.id, shown.key FROM {SHOWN_AS} AND chat_id = ? ORDER BY outbox.id DESC");
+            let ours =
+                format!("SELECT outbox.id, shown.key FROM outbox {SHOWN_AS} AND chat_id = ? ORDER BY outbox.id DESC");
             let found = tx.first(&ours, params![RECENT, channel, id, chat_id], |row| Ok((row.get(0)?, row.get(1)?)))?;
             let Some::<(i64, u32)>((entry, part)) = found else { return Ok(None) };
             Ok(outbox::find(tx, entry)?.map(|entry| quote_ours(entry, part as usize, format)))
@@ -68,7 +68,7 @@ impl Store {
     /// Where one of the bot's messages went, by the platform's id.
     pub fn destination_of(&self, channel: String, id: String) -> Pending<Option<Destination>> {
         self.read(move |tx| {
-            let sql = format!("SELECT channel, chat_id, thread_id, is_group FROM {SHOWN_AS} ORDER BY outbox.id DESC");
+            let sql = format!("SELECT channel, chat_id, thread_id, is_group FROM outbox NOT INDEXED {SHOWN_AS} ORDER BY outbox.id DESC");
             tx.first(&sql, params![RECENT, channel, id], |row| {
                 let (channel, chat_id, thread_id, is_group) = row.try_into()?;
                 Ok(Destination { channel, chat_id, thread_id, is_group })
@@ -99,7 +99,7 @@ impl Store {
     pub fn record_bounce(&self, channel: String, key: String, part: usize, remedy: Remedy, why: String) -> Pending<()> {
         self.attempt(move |tx| {
             let (stem, round) = split_round(&key);
-            let sql = "SELECT id FROM outbox WHERE id > (SELECT max(id) FROM outbox) - ?1 AND channel = ?2
+            let sql = "SELECT id FROM outbox NOT INDEXED WHERE id > (SELECT max(id) FROM outbox) - ?1 AND channel = ?2
                        AND (key = ?3 OR instr(key, ?3 || '-') = 1) AND state != 'cancelled' ORDER BY id DESC";
             let Some(id) = tx.value(sql, params![RECENT, channel, stem])? else { return Ok(()) };
             outbox::find(tx, id)?.map_or(Ok(()), |entry| bounce(tx, entry, round, part, remedy, &why))

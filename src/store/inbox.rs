@@ -83,7 +83,8 @@ impl Store {
     pub fn accept(&self, batch: Batch) -> Pending<usize> {
         self.attempt(move |tx| {
             if let Some(position) = &batch.cursor {
-                let sql = "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?)";
+                let sql = "INSERT INTO cursors VALUES (?1, ?2, ?3, ?4)
+                           ON CONFLICT DO UPDATE SET position = ?3, updated_at = ?4";
                 tx.execute(sql, params![batch.channel, batch.account, position, tx.now])?;
             }
             let accept = |inbound| accept_up_to(tx, &batch.account, inbound, batch.highest_role).map(usize::from);

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use rusqlite::{Connection, OpenFlags, Result};
 
-use super::{LOCK_TIMEOUT, MIGRATIONS};
+use super::{LOCK_TIMEOUT, MIGRATIONS, beside, wal};
 use crate::{config::real_path, message::Role};
 
 pub struct Inspection {
@@ -21,9 +21,12 @@ impl Inspection {
     /// Neither migrates the database nor leaves a file beside it.
     pub fn of(path: &Path) -> anyhow::Result<Self> {
         let path = real_path(path);
+        if let Some(how) = wal::damage(&path) {
+            bail!(how);
+        }
         let mut url = url::Url::from_file_path(&path).map_err(|()| anyhow!("its path is not absolute"))?;
         // Even a reader would make the log, and without a log the file is the whole database.
-        if !path.with_extension("db-wal").exists() {
+        if !beside(&path, "-wal").exists() {
             url.set_query(Some("immutable=1"));
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;

@@ -18,6 +18,9 @@ use crate::{
 
 const MAX_EACH: i64 = 50;
 const MAX_FAILURES: i64 = 5;
+const MINUTE: Millis = 60_000;
+/// A clock that goes back by less is waited for, so that no run at a time of day is repeated. More is a correction.
+const CORRECTION: Millis = 3 * 60 * MINUTE;
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +44,10 @@ pub struct Job {
     pub last_at: Option<Millis>,
     #[serde(skip)]
     last_turn: Option<Seq>,
+    #[serde(skip)]
+    planned_at: Millis,
+    #[serde(skip)]
+    displaced: Option<Millis>,
 }
 
 /// What the scheduler has made of a job that is due.
@@ -60,7 +67,11 @@ pub struct Firing {
 
 macro_rules! select_jobs {
     ($rest:literal) => {
-        concat!("SELECT id, name, schedule, action, origin, role, next_at, is_paused, failures, last_at, last_turn FROM jobs ", $rest)
+        concat!(
+            "SELECT id, name, schedule, action, origin, role, next_at, is_paused, failures, last_at, last_turn,
+                        planned_at, displaced FROM jobs ",
+            $rest
+        )
     };
 }
 
@@ -77,6 +88,8 @@ fn job(row: &Row<'_>) -> Result<Job> {
         failures: row.get(8)?,
         last_at: row.get(9)?,
         last_turn: row.get(10)?,
+        planned_at: row.get(11)?,
+        displaced: row.get(12)?,
         schedule,
         action,
         origin,
@@ -94,7 +107,10 @@ impl Store {
     /// Everyone's jobs, or those that one person asked for.
     pub fn jobs(&self, person: Option<String>) -> Pending<Vec<Job>> {
         // In line with the writes, so that it shows what a reload has just defined.
-        self.attempt(move |tx| tx.all(select_jobs!("WHERE ?1 IS NULL OR person = ?1 ORDER BY id"), [&person], job))
+        self.attempt(move |tx| match &person {
+            Some(person) => tx.all(select_jobs!("WHERE person = ? ORDER BY id"), [person], job),
+            None => tx.all(select_jobs!("ORDER BY id"), [], job),
+        })
     }
 
     /// `by` is the message and role of the person who asks. `None` comes back if they have too many jobs.
@@ -142,7 +158,8 @@ impl Store {
 
     /// Makes a job due now.
     pub fn hasten_job(&self, id: i64) -> Pending<bool> {
-        self.change_job("UPDATE jobs SET next_at = ?2 WHERE id = ?1 AND NOT is_paused", id, crate::message::now())
+        let sql = "UPDATE jobs SET next_at = ?2, displaced = NULL WHERE id = ?1 AND NOT is_paused";
+        self.change_job(sql, id, crate::message::now())
     }
 
     fn change_job(&self, sql: &'static str, id: i64, value: i64) -> Pending<bool> {
@@ -155,6 +172,7 @@ impl Store {
     /// The jobs that are due, and when the first of the others will be.
     pub fn due_jobs(&self) -> Pending<(Vec<Job>, Option<Millis>)> {
         self.insist(|tx| {
+            follow_clock_back(tx)?;
             let due = tx.all(select_jobs!("WHERE NOT is_paused AND next_at <= ? ORDER BY next_at"), [tx.now], job)?;
             Ok((due, tx.value("SELECT min(next_at) FROM jobs WHERE NOT is_paused AND next_at > ?", [tx.now])?))
         })
@@ -175,18 +193,50 @@ fn insert(
     let (person, role) = by.map(|(origin, role)| (origin.sender.person(), role)).unzip();
     tx.events.push(Event::JobsChanged);
     tx.insert(
-        "INSERT INTO jobs (name, person, role, schedule, action, origin, next_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        params![name, person, role, Json(schedule), Json(action), Json(origin), schedule.next(tx.now, tx.now)],
+        "INSERT INTO jobs (name, person, role, schedule, action, origin, next_at, planned_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        params![name, person, role, Json(schedule), Json(action), Json(origin), schedule.next(tx.now, tx.now), tx.now],
     )
+}
+
+/// A job that was planned by a clock that was ahead would otherwise wait for as long as that was wrong.
+fn follow_clock_back(tx: &Tx<'_>) -> Result<()> {
+    for job in tx.all(select_jobs!("WHERE planned_at > ?"), [tx.now], job)? {
+        if matches!(job.schedule.rule, Rule::EveryMs(_)) || job.planned_at - tx.now > CORRECTION {
+            let sql =
+                "UPDATE jobs SET next_at = ?1, displaced = coalesce(displaced, next_at) WHERE id = ?2 AND next_at > ?1";
+            tx.execute(sql, params![job.schedule.next(tx.now, tx.now), job.id])?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a job that is due its next time, and says whether it is to run now.
+fn move_on(tx: &Tx<'_>, job: &Job) -> Result<bool> {
+    let next_at = job.schedule.next(job.next_at.unwrap_or(tx.now), tx.now);
+    let (next_at, is_to_run) = match job.displaced {
+        // The clock is where it was before it went back, so the time that the job had then holds again.
+        Some(displaced) if tx.now + MINUTE >= job.planned_at => (Some(displaced), false),
+        // The zone's file cannot be read at present, and a job with no next time would never run again.
+        _ if next_at.is_none() && matches!(job.schedule.rule, Rule::Cron(_)) => {
+            tracing::warn!(
+                job = job.id,
+                zone = job.schedule.timezone,
+                "a job waits, since its time zone cannot be read"
+            );
+            (Some(tx.now + MINUTE), false)
+        }
+        _ => (next_at, true),
+    };
+    let sql =
+        "UPDATE jobs SET next_at = ?, planned_at = ?, displaced = NULL WHERE id = ? AND next_at = ? AND NOT is_paused";
+    Ok(tx.execute(sql, params![next_at, tx.now, job.id, job.next_at])? > 0 && is_to_run)
 }
 
 fn fire(
     tx: &mut Tx<'_>,
     Firing { job, action, granted, highest_role, language, paused_notice }: &Firing,
 ) -> Result<()> {
-    let next_at = job.schedule.next(job.next_at.unwrap_or(tx.now), tx.now);
-    let moved = "UPDATE jobs SET next_at = ? WHERE id = ? AND next_at = ? AND NOT is_paused";
-    if tx.execute(moved, params![next_at, job.id, job.next_at])? == 0 {
+    if !move_on(tx, job)? {
         return Ok(());
     }
     // A job has no more rights than its person has today, and ends with their admission.

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use rusqlite::{Result, Row, params};
 
-use super::{Pending, Store, meaning, sql::Tx, terms::terms};
+use super::{Pending, Store, StoreError, meaning, sql::Tx, terms::terms};
 use crate::message::Millis;
 
 const MAX_TERMS: usize = 24;
 /// Only a term's newest matches are scored, so a search costs about the same however much is kept.
 const MAX_MATCHES: usize = 250;
+/// FTS5 writes a segment for each commit, so memories are indexed this many at a time, and before a search.
+const INDEX_EVERY: i64 = 64;
 /// The constant of reciprocal rank fusion, which merges the ranking by words with that by meaning.
 const FUSION: f64 = 20.0;
 
@@ -57,9 +59,9 @@ impl Store {
         query: String,
         meaning: Option<(String, Vec<f32>)>,
         limit: usize,
-    ) -> Pending<Vec<Memory>> {
-        let store = self.clone();
-        self.read(move |tx| {
+    ) -> impl Future<Output = Result<Vec<Memory>, StoreError>> + use<> {
+        let (store, reader, indexed) = (self.clone(), self.clone(), self.attempt(|tx| index(tx)));
+        let search = move |tx: &mut Tx<'_>| {
             let by_meaning =
                 meaning.as_ref().map(|(model, vector)| meaning::nearest(tx, &store, &person, model, vector));
             let mut scores = HashMap::<i64, f64>::new();
@@ -74,8 +76,13 @@ impl Store {
                 .into_iter()
                 .filter_map(|id| tx.first(sql, params![id, person], memory).transpose())
                 .take(limit)
-                .collect()
-        })
+                .collect::<Result<Vec<_>>>()
+        };
+        async move {
+            // On a full disk the newest are missed, which is better than finding none.
+            let _ = indexed.await;
+            reader.read(search).await
+        }
     }
 }
 
@@ -115,8 +122,22 @@ fn by_words(tx: &Tx<'_>, person: &str, query: &str) -> Result<Vec<i64>> {
 
 pub(super) fn insert(tx: &Tx<'_>, person: &str, is_note: bool, text: &str) -> Result<i64> {
     let id = tx.insert("INSERT INTO memories VALUES (NULL, ?, ?, ?, ?)", params![person, is_note, text, tx.now])?;
-    tx.execute("INSERT INTO memory_terms (rowid, terms) VALUES (?, ?)", params![id, terms(person, text).join(" ")])?;
+    if id % INDEX_EVERY == 0 {
+        index(tx)?;
+    }
     Ok(id)
+}
+
+fn index(tx: &Tx<'_>) -> Result<()> {
+    let sql = "SELECT id, person, text FROM memories WHERE id > (SELECT up_to FROM memory_indexed) ORDER BY id";
+    let new = tx.all(sql, [], |row| <(i64, String, String)>::try_from(row))?;
+    for (id, person, text) in &new {
+        tx.execute(
+            "INSERT INTO memory_terms (rowid, terms) VALUES (?, ?)",
+            params![id, terms(person, text).join(" ")],
+        )?;
+    }
+    new.last().map_or(Ok(()), |(last, ..)| tx.execute("UPDATE memory_indexed SET up_to = ?", [last]).map(drop))
 }
 
 /// Erases one of a person's memories, or all of them, and says how many that was.
@@ -124,9 +145,12 @@ pub(super) fn erase(tx: &Tx<'_>, person: &str, id: Option<i64>) -> Result<usize>
     let sql = "DELETE FROM memories WHERE person = ?1 AND (?2 IS NULL OR id = ?2) RETURNING id, is_note, text, at";
     let mut erased = tx.all(sql, params![person, id], memory)?;
     erased.sort_by_key(|memory| memory.id);
+    let indexed = tx.value("SELECT up_to FROM memory_indexed", [])?;
     for Memory { id, text, .. } in &erased {
-        let sql = "INSERT INTO memory_terms (memory_terms, rowid, terms) VALUES ('delete', ?, ?)";
-        tx.execute(sql, params![id, terms(person, text).join(" ")])?;
+        if Some(*id) <= indexed {
+            let sql = "INSERT INTO memory_terms (memory_terms, rowid, terms) VALUES ('delete', ?, ?)";
+            tx.execute(sql, params![id, terms(person, text).join(" ")])?;
+        }
         tx.execute("DELETE FROM memory_vectors WHERE id = ?", [id])?;
     }
     Ok(erased.len())

@@ -6,14 +6,17 @@
 
 mod api;
 mod approvals;
+mod aside;
 mod canvases;
 mod channels;
+mod health;
 mod inbox;
 mod inspection;
 mod jobs;
 mod journey;
 mod meaning;
 mod memory;
+mod open;
 mod outbox;
 mod pairing;
 mod prune;
@@ -29,11 +32,15 @@ mod tests;
 mod tokens;
 mod transcript;
 mod usage;
+mod wal;
 mod writer;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use anyhow::{Context as _, bail};
 pub use api::KeptResponse;
 pub use approvals::{Approval, Decision, Petition, Ruling};
 pub use canvases::{Canvas, Drawing};
@@ -46,8 +53,7 @@ pub use outbox::{Entry, EntryState, Outgoing, Progress, Purpose};
 pub use pairing::{Invitation, Paired, Pairings};
 use parking_lot::Mutex;
 pub use reports::MessageFilter;
-use rusqlite::{Connection, OpenFlags};
-use rusqlite_migration::{M, Migrations};
+use rusqlite_migration::M;
 pub use sessions::{Memo, Overrides, SessionState, Settled, Settlement};
 pub use submissions::{Submission, Submitted};
 pub use tokens::{Scope, Token};
@@ -57,10 +63,10 @@ pub use writer::{Pending, StoreError};
 
 use crate::message::{Destination, Outcome, Seq};
 
+/// None that has been released is ever edited. Each has a database of its format in `tests/gateway/formats`.
 const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/1.sql"))];
 /// How long another program may hold the database's lock before that counts as a fault.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_ASIDES: usize = 4;
 
 /// Something that has just been committed.
 #[derive(Debug)]
@@ -101,48 +107,19 @@ pub type Listener = Box<dyn Fn(Event) + Send + Sync>;
 pub struct Store(Arc<Threads>);
 
 struct Threads {
-    path: std::path::PathBuf,
     writer: writer::Writer,
-    /// For searches and reports, which must not hold up commits.
+    /// For short reads, which must not hold up commits.
     reader: writer::Writer,
-    /// For the connections that long reports open.
-    asides: tokio::sync::Semaphore,
+    asides: Arc<aside::Asides>,
+    backups: PathBuf,
+    health: Arc<health::Health>,
+    clock: Mutex<prune::WaryClock>,
     signs: Mutex<meaning::Signs>,
 }
 
-impl Store {
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let open = || {
-            let writer = writer::Writer::start(connect(path)?)?;
-            let reader =
-                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-            anyhow::Ok(Threads {
-                path: path.into(),
-                writer,
-                reader: writer::Writer::start(reader)?,
-                asides: tokio::sync::Semaphore::new(MAX_ASIDES),
-                signs: Mutex::default(),
-            })
-        };
-        Ok(Self(Arc::new(open().with_context(|| format!("cannot open the database {}", path.display()))?)))
-    }
-}
-
-fn connect(path: &Path) -> anyhow::Result<Connection> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(LOCK_TIMEOUT)?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if version as usize > MIGRATIONS.len() {
-        bail!(
-            "it was written by a newer Clawpost (format {version}; this one reads up to {}); upgrade Clawpost",
-            MIGRATIONS.len()
-        );
-    }
-    // `fullfsync` matters on macOS, where a plain fsync stops at the drive's cache.
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
-    )?;
-    Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
-    Ok(connection)
+/// One of the files that SQLite keeps with a database.
+fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }

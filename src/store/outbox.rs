@@ -145,7 +145,7 @@ impl Store {
     pub fn purge_entries(&self, channel: String) -> Pending<usize> {
         self.attempt(move |tx| {
             tx.execute(
-                "DELETE FROM outbox WHERE channel = ? AND state != 'delivered' AND state != 'pending'",
+                "DELETE FROM outbox INDEXED BY undelivered WHERE channel = ? AND state != 'delivered' AND state != 'pending'",
                 [&channel],
             )
         })
@@ -268,7 +268,8 @@ pub(super) fn retry(tx: &mut Tx<'_>, id: i64) -> Result<Option<i64>> {
 
 /// Queues again what was held until someone wrote in this chat.
 pub(super) fn release(tx: &mut Tx<'_>, channel: &str, chat_id: &str) -> Result<()> {
-    let sql = "SELECT id FROM outbox WHERE channel = ? AND chat_id = ? AND state != 'delivered' AND state = 'held' ORDER BY id";
+    let sql = "SELECT id FROM outbox INDEXED BY undelivered
+               WHERE channel = ? AND chat_id = ? AND state != 'delivered' AND state = 'held' ORDER BY id";
     tx.all(sql, [channel, chat_id], |row| row.get(0))?.into_iter().try_for_each(|id| retry(tx, id).map(drop))
 }
 
@@ -322,7 +323,7 @@ fn insert(tx: &mut Tx<'_>, entry: Entry) -> Result<i64> {
 /// Cancels what a turn has not sent yet, and forgets its draft.
 pub(super) fn withdraw(tx: &mut Tx<'_>, to: &Destination, turn: Seq) -> Result<()> {
     tx.execute(
-        "UPDATE outbox SET state = 'cancelled'
+        "UPDATE outbox INDEXED BY undelivered SET state = 'cancelled'
          WHERE channel = ? AND chat_id = ? AND state != 'delivered' AND state = 'pending' AND turn = ?",
         params![to.channel, to.chat_id, turn],
     )?;

@@ -1,19 +1,10 @@
 //! Listings for the operator. They run on the reader, or on a connection of their own, and hold up no commit.
 
-use std::{
-    fs::{DirBuilder, OpenOptions},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::{Path, PathBuf},
-};
-
-use rusqlite::{Connection, OpenFlags, Result, params};
+use rusqlite::{Result, params};
 use serde_json::{Value, json};
 
-use super::{
-    Pending, Store, StoreError,
-    sql::{Json, Tx},
-};
-use crate::message::{self, Millis, Outcome, Seq, SessionKey};
+use super::{Pending, Store, StoreError, series::DISORDER, sql::Json};
+use crate::message::{Millis, Outcome, Seq, SessionKey};
 
 const TABLES: [&str; 9] =
     ["messages", "sessions", "transcript", "outbox", "memories", "jobs", "responses", "usage", "canvases"];
@@ -85,9 +76,10 @@ impl Store {
     }
 
     pub async fn outcomes(&self, since: Millis) -> Result<Vec<Value>, StoreError> {
-        let sql =
-            "SELECT channel, outcome, count(*) AS count FROM messages WHERE received_at >= ? GROUP BY channel, outcome";
-        self.report(move |tx| tx.objects(sql, [since])).await
+        let sql = "SELECT channel, outcome, count(*) AS count FROM messages NOT INDEXED WHERE received_at >= ?1
+                   AND seq > coalesce((SELECT seq FROM messages WHERE ?2 > 0 AND received_at < ?2 ORDER BY seq DESC), 0)
+                   GROUP BY channel, outcome";
+        self.report(move |tx| tx.objects(sql, [since, since.saturating_sub(DISORDER)])).await
     }
 
     /// The people of whom something is remembered, in order.
@@ -97,54 +89,13 @@ impl Store {
         self.report(move |tx| tx.objects(sql, params![prefix, limit])).await
     }
 
-    pub fn stats(&self) -> Pending<Value> {
-        self.read(|tx| {
+    pub async fn stats(&self) -> Result<Value, StoreError> {
+        self.report(|tx| {
             let count = |table| Ok((table, tx.value::<i64>(&format!("SELECT count(*) FROM {table}"), [])?));
             let bytes =
                 tx.value::<i64>("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [])?;
             Ok(json!({"bytes": bytes, "rows": TABLES.into_iter().map(count).collect::<Result<Value>>()?}))
         })
-    }
-
-    pub async fn check(&self) -> Result<Vec<String>, StoreError> {
-        self.aside(|connection, _| Ok(super::inspection::damage(&connection)?)).await
-    }
-
-    pub async fn back_up(&self) -> Result<PathBuf, StoreError> {
-        self.aside(|connection, database| {
-            let folder = database.with_file_name("backups");
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            let (partial, copy) = (
-                folder.join(format!("{}.partial", message::now())),
-                folder.join(format!("clawpost-{}.db", message::now())),
-            );
-            let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&partial)?;
-            let copied = connection.execute("VACUUM INTO ?", [partial.to_string_lossy()]);
-            copied.inspect_err(|_| _ = std::fs::remove_file(&partial))?;
-            file.sync_all()?;
-            std::fs::rename(partial, &copy)?;
-            Ok(copy)
-        })
         .await
-    }
-
-    /// For a report that may read a whole table, and that no turn should wait behind.
-    pub(super) async fn report<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        self.aside(|connection, _| Ok(read(&Tx::new(&connection))?)).await
-    }
-
-    async fn aside<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(Connection, &Path) -> anyhow::Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let _turn = self.0.asides.acquire().await;
-        let path = self.0.path.clone();
-        let done = tokio::task::spawn_blocking(move || {
-            work(Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?, &path)
-        });
-        done.await.map_err(anyhow::Error::from).flatten().map_err(|error| StoreError::Failed(format!("{error:#}")))
     }
 }

@@ -6,7 +6,7 @@ use super::{Store, StoreError};
 use crate::message::{Millis, Outcome};
 
 /// An API call is recorded when it ends, so the rows are in the order of their arrival only to within this.
-const DISORDER: Millis = 3_600_000;
+pub const DISORDER: Millis = 3_600_000;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]

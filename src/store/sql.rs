@@ -29,6 +29,11 @@ impl<'a> Tx<'a> {
         self.connection.prepare_cached(sql)?.execute(params)
     }
 
+    /// A write that changes nothing.
+    pub fn touch(&self) -> Result<()> {
+        self.connection.pragma_update(None, "user_version", super::MIGRATIONS.len() as u32)
+    }
+
     /// Returns the new row's id.
     pub fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
         self.connection.prepare_cached(sql)?.insert(params)

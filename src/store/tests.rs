@@ -34,7 +34,7 @@ async fn a_full_disk_refuses_new_messages_and_holds_on_to_finished_work() {
     let line = Line::new(1, Speaker::User, "y".repeat(100_000), None);
     let settled = store.settle(to.clone(), Settlement { transcript: vec![line.clone()], ..Settlement::default() });
     assert!(store.accept(batch("small", 1)).await.is_err());
-    assert_eq!(store.fault().unwrap(), "database or disk is full");
+    assert_eq!(store.fault().unwrap(), "the disk is full; free some space");
 
     free_space.send(()).unwrap();
     held.await.unwrap();
@@ -73,4 +73,57 @@ async fn a_chat_counts_as_a_group_until_it_has_been_heard_from() {
     assert_eq!(look().await, (true, false));
     store.settle(direct.clone().into(), Settlement::default()).await.unwrap();
     assert_eq!(look().await, (false, true));
+}
+
+#[actix::test]
+async fn a_memory_is_found_and_erased_whether_or_not_it_had_been_indexed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).unwrap();
+    let count = |rows: &'static str| store.read(move |tx| tx.value::<i64>(&format!("SELECT count(*) FROM {rows}"), []));
+    let found = async |word: &str| store.search_memory("ann".into(), word.into(), None, 100).await.unwrap().len();
+    let saved: Vec<_> = (1..=70).map(|n| store.save_note("ann".into(), format!("locker n{n}"))).collect();
+    futures_util::future::try_join_all(saved).await.unwrap();
+    assert_eq!(count("memory_indexed WHERE up_to = 64").await.unwrap(), Some(1));
+    for id in [3, 69] {
+        assert_eq!(store.forget("ann".into(), Some(id)).await.unwrap(), 1);
+    }
+    assert_eq!([found("n3").await, found("n4").await, found("n69").await, found("n70").await], [0, 1, 0, 1]);
+
+    let traces = "memory_terms_data WHERE instr(block, CAST('locker' AS BLOB))";
+    assert!(count(traces).await.unwrap() > Some(0));
+    store.forget("ann".into(), None).await.unwrap();
+    assert_eq!(count(traces).await.unwrap(), Some(0));
+}
+
+#[actix::test]
+async fn the_log_levels_off_under_reports_that_always_overlap() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut largest) = (folder.path().join("db"), 0);
+    let store = Store::open(&path).unwrap();
+    store.attempt(|tx| tx.execute("INSERT INTO drafts VALUES (1, '', '')", [])).await.unwrap();
+    // Each holds its snapshot until the next has one, or until the store makes the next wait for it.
+    let mut last: Option<mpsc::Sender<()>> = None;
+    for _ in 0..30 {
+        let ((end, ended), (begin, began)) = (mpsc::channel::<()>(), tokio::sync::oneshot::channel());
+        let hold = move |_: &rusqlite::Row<'_>| Ok((begin.send(()), ended.recv()));
+        let reporter = store.clone();
+        actix::spawn(async move { reporter.report(|tx| tx.first("SELECT 1 FROM drafts", [], hold)).await });
+        last.take_if(|_| wal::size(&path) > wal::USUAL_BYTES);
+        began.await.unwrap();
+        last = Some(end);
+        store.attempt(|tx| tx.execute("UPDATE drafts SET shown = hex(randomblob(1000000))", [])).await.unwrap();
+        largest = largest.max(wal::size(&path));
+    }
+    assert!((wal::USUAL_BYTES..wal::USUAL_BYTES * 3 / 2).contains(&largest), "{largest}");
+}
+
+#[actix::test]
+async fn a_chat_whose_first_call_is_recorded_before_its_turn_still_counts_as_a_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("db")).unwrap();
+    let chat = SessionKey::parse("home:club").unwrap();
+    let by = Some(("home:ann".into(), SessionKey::of(&chat)));
+    store.record_spend(Spend { day: String::new(), by, model: String::new(), usage: Usage::default(), dollars: 0.0 });
+    store.barrier().await.unwrap();
+    assert!(store.chat(chat).await.unwrap().to.is_group);
 }

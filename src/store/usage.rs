@@ -78,7 +78,8 @@ impl Store {
                 "INSERT INTO daily_usage VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = tokens + ?2, dollars = dollars + ?3",
                 params![day, input_tokens + output_tokens, dollars],
             )?;
-            let sql = "INSERT INTO sessions (key, is_group, input_tokens, output_tokens, updated_at) SELECT ?1, 0, ?2, ?3, ?4
+            // Until its first turn is committed, a chat counts as a group, where nothing private may go.
+            let sql = "INSERT INTO sessions (key, is_group, input_tokens, output_tokens, updated_at) SELECT ?1, 1, ?2, ?3, ?4
                        WHERE ?1 != '' ON CONFLICT DO UPDATE
                        SET input_tokens = input_tokens + ?2, output_tokens = output_tokens + ?3";
             tx.execute(sql, params![session, input_tokens, output_tokens, tx.now]).map(drop)
@@ -112,9 +113,14 @@ impl Store {
                 Grouping::Session => "session",
                 Grouping::Model => "model",
             };
+            // Day by day, so that one person's rows are found without reading everyone's.
+            let rows = match person {
+                Some(_) => "day IN (SELECT day FROM daily_usage WHERE day >= ?1) AND person = ?2",
+                None => "day >= ?1 AND ?2 IS NULL",
+            };
             let sql = format!(
                 "SELECT {column}, sum(calls), sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(dollars)
-                 FROM usage WHERE day >= ?1 AND (?2 IS NULL OR person = ?2) GROUP BY {column}
+                 FROM usage WHERE {rows} GROUP BY {column}
                  ORDER BY sum(dollars) DESC, sum(input_tokens + output_tokens) DESC LIMIT +?3"
             );
             tx.all(&sql, params![since, person, MAX_ROWS], |row| {

@@ -12,13 +12,18 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, config::DbConfig};
 use tokio::sync::oneshot;
 
-use super::{Event, Listener, Store, sql::Tx};
+use super::{
+    Event, Listener, Store,
+    health::{Health, is_environmental},
+    sql::Tx,
+};
 
 const MAX_BATCH: usize = 512;
+/// While the disk takes nothing, API calls go on. Their records are dropped once this many jobs are held.
+const MAX_HELD: usize = 2048;
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -70,16 +75,17 @@ impl Store {
 
     /// Sets who hears of commits. Only the first call counts.
     pub fn listen(&self, listener: Listener) {
-        self.0.writer.shared.listener.get_or_init(|| listener);
+        self.0.writer.listener.get_or_init(|| listener);
     }
 
     /// Why the database cannot be written at present.
     pub fn fault(&self) -> Option<String> {
-        self.0.writer.shared.fault.lock().clone()
+        self.0.health.fault()
     }
 
     /// Commits what is queued and closes the database.
     pub async fn close(&self) {
+        self.0.asides.close();
         for thread in [&self.0.reader, &self.0.writer] {
             let (done, closed) = oneshot::channel();
             let _ = thread.orders.send(Order::Close(done));
@@ -131,27 +137,21 @@ enum Order {
     Close(oneshot::Sender<()>),
 }
 
-#[derive(Default)]
-struct Shared {
-    listener: OnceLock<Listener>,
-    fault: Mutex<Option<String>>,
-}
-
 pub struct Writer {
     /// Bounded by its callers: channels limit the batches that they have in flight, and the rest follows from those.
     orders: mpsc::Sender<Order>,
-    shared: Arc<Shared>,
+    listener: Arc<OnceLock<Listener>>,
 }
 
 impl Writer {
-    pub fn start(connection: Connection) -> std::io::Result<Self> {
+    pub fn start(connection: Connection, health: Arc<Health>) -> std::io::Result<Self> {
         let (orders, queue) = mpsc::channel();
-        let shared = Arc::<Shared>::default();
+        let listener = Arc::<OnceLock<_>>::default();
         connection.set_prepared_statement_cache_capacity(96);
         let writes = !connection.is_readonly(rusqlite::MAIN_DB).map_err(std::io::Error::other)?;
-        let worker = Worker { connection, writes, shared: shared.clone(), jobs: Vec::new(), faulty: false };
+        let worker = Worker { connection, writes, health, listener: listener.clone(), jobs: Vec::new(), faulty: false };
         thread::Builder::new().name("store".into()).spawn(move || worker.serve(&queue))?;
-        Ok(Self { orders, shared })
+        Ok(Self { orders, listener })
     }
 
     fn submit<T: Send + 'static>(&self, manner: Manner, work: impl Work<T>) -> Pending<T> {
@@ -165,7 +165,8 @@ impl Writer {
 struct Worker {
     connection: Connection,
     writes: bool,
-    shared: Arc<Shared>,
+    health: Arc<Health>,
+    listener: Arc<OnceLock<Listener>>,
     jobs: Vec<Box<dyn Job>>,
     faulty: bool,
 }
@@ -192,6 +193,7 @@ impl Worker {
             let was_woken = first.is_some();
             for order in first.into_iter().chain(queue.try_iter().take(MAX_BATCH)) {
                 match order {
+                    Order::Run(job) if job.manner() == Manner::TagAlong && self.jobs.len() >= MAX_HELD => {}
                     Order::Run(job) => self.jobs.push(job),
                     Order::Close(done) => {
                         self.commit();
@@ -208,6 +210,9 @@ impl Worker {
     }
 
     fn commit(&mut self) {
+        if let Some(damage) = self.writes.then(|| self.health.damage()).flatten() {
+            return self.refuse_attempts(&damage);
+        }
         loop {
             let result = self.transact();
             if !self.connection.is_autocommit() {
@@ -215,8 +220,10 @@ impl Worker {
             }
             match result {
                 Ok(events) => {
-                    self.set_fault(None);
-                    if let Some(listener) = self.shared.listener.get() {
+                    if std::mem::take(&mut self.faulty) {
+                        self.health.recovered();
+                    }
+                    if let Some(listener) = self.listener.get() {
                         events.into_iter().for_each(listener);
                     }
                     return self.jobs.drain(..).for_each(|job| job.finish(Ok(())));
@@ -226,12 +233,17 @@ impl Worker {
                     self.jobs.remove(index).finish(Err(StoreError::Failed(error)));
                 }
                 Err(Failure::Everyone(error)) => {
-                    self.set_fault(self.writes.then(|| error.to_string()));
-                    let refused = self.jobs.extract_if(.., |job| job.manner() == Manner::Attempt);
-                    return refused.for_each(|job| job.finish(Err(StoreError::Unavailable(error.to_string()))));
+                    self.faulty = self.writes;
+                    let why = self.health.failed(&error, self.writes);
+                    return self.refuse_attempts(&why);
                 }
             }
         }
+    }
+
+    fn refuse_attempts(&mut self, why: &str) {
+        let refused = self.jobs.extract_if(.., |job| job.manner() == Manner::Attempt);
+        refused.for_each(|job| job.finish(Err(StoreError::Unavailable(why.into()))));
     }
 
     fn transact(&mut self) -> Result<Vec<Event>, Failure> {
@@ -239,8 +251,7 @@ impl Worker {
         tx.execute(if self.writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, []).map_err(Failure::Everyone)?;
         if self.faulty {
             // A fault is over only when a write succeeds, so make sure that there is one.
-            let version = super::MIGRATIONS.len() as u32;
-            self.connection.pragma_update(None, "user_version", version).map_err(Failure::Everyone)?;
+            tx.touch().map_err(Failure::Everyone)?;
         }
         for (index, job) in self.jobs.iter_mut().enumerate() {
             match catch_unwind(AssertUnwindSafe(|| job.run(&mut tx))) {
@@ -253,35 +264,12 @@ impl Worker {
         tx.execute("COMMIT", []).map_err(Failure::Everyone)?;
         Ok(tx.events)
     }
-
-    fn set_fault(&mut self, fault: Option<String>) {
-        match (&fault, self.faulty) {
-            (None, false) => return,
-            (None, true) => tracing::info!("the store can be written again"),
-            (Some(error), false) => {
-                tracing::error!(%error, "the store cannot be written; accepting nothing until it can")
-            }
-            (Some(_), true) => {}
-        }
-        self.faulty = fault.is_some();
-        *self.shared.fault.lock() = fault;
-    }
 }
 
-fn is_environmental(error: &rusqlite::Error) -> bool {
-    use ErrorCode::*;
-    matches!(
-        error.sqlite_error_code(),
-        Some(
-            DiskFull
-                | SystemIoFailure
-                | ReadOnly
-                | CannotOpen
-                | DatabaseBusy
-                | DatabaseCorrupt
-                | NotADatabase
-                | OutOfMemory
-                | PermissionDenied
-        )
-    )
+impl Drop for Worker {
+    /// Closing would copy the log into the database and delete it.
+    fn drop(&mut self) {
+        let is_damaged = self.health.damage().is_some();
+        let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_damaged);
+    }
 }

@@ -22,6 +22,8 @@ CREATE TABLE messages (
     UNIQUE (channel, chat_id, id, account)
 ) STRICT;
 CREATE INDEX open_messages ON messages (session) WHERE outcome IS NULL;
+-- For erasing a person's messages. Where the chat's id is theirs, the unique key finds them, and a turn writes less.
+CREATE INDEX messages_by_sender ON messages (channel, sender) WHERE role IS NOT NULL AND sender != chat_id;
 
 CREATE TABLE sessions (
     key           TEXT PRIMARY KEY,
@@ -67,6 +69,7 @@ CREATE TABLE outbox (
     updated_at INTEGER,
     created_at INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX outbox_by_chat ON outbox (channel, chat_id);
 CREATE INDEX undelivered ON outbox (channel, chat_id) WHERE state != 'delivered';
 
 -- An entry's progress between its parts, which is newer than its own. Updating the entry would write its text each time.
@@ -181,6 +184,10 @@ CREATE INDEX memories_by_person ON memories (person, is_note);
 CREATE VIRTUAL TABLE memory_terms USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = 'porter ascii');
 INSERT INTO memory_terms (memory_terms, rank) VALUES ('secure-delete', 1);
 
+-- One row: the memories up to this id have their terms there.
+CREATE TABLE memory_indexed (up_to INTEGER NOT NULL) STRICT;
+INSERT INTO memory_indexed VALUES (0);
+
 CREATE TABLE memory_vectors (
     id     INTEGER PRIMARY KEY,
     person TEXT NOT NULL,
@@ -200,19 +207,24 @@ CREATE TABLE responses (
 ) STRICT;
 
 CREATE TABLE jobs (
-    id        INTEGER PRIMARY KEY AUTOINCREMENT,
-    name      TEXT UNIQUE,   -- NULL: not from the configuration
-    person    TEXT,          -- NULL, like `role`: the operator's
-    role      TEXT,
-    schedule  TEXT NOT NULL, -- JSON, like the next two
-    action    TEXT NOT NULL,
-    origin    TEXT NOT NULL,
-    next_at   INTEGER,
-    is_paused INTEGER NOT NULL DEFAULT 0,
-    failures  INTEGER NOT NULL DEFAULT 0,
-    last_at   INTEGER,
-    last_turn INTEGER
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    name       TEXT UNIQUE,   -- NULL: not from the configuration
+    person     TEXT,          -- NULL, like `role`: the operator's
+    role       TEXT,
+    schedule   TEXT NOT NULL, -- JSON, like the next two
+    action     TEXT NOT NULL,
+    origin     TEXT NOT NULL,
+    next_at    INTEGER,
+    planned_at INTEGER NOT NULL DEFAULT 0, -- what the clock said when it was added, or last came due
+    displaced  INTEGER,                    -- `next_at` as it was before the clock went back
+    is_paused  INTEGER NOT NULL DEFAULT 0,
+    failures   INTEGER NOT NULL DEFAULT 0,
+    last_at    INTEGER,
+    last_turn  INTEGER
 ) STRICT;
+CREATE INDEX jobs_by_person ON jobs (person);
+CREATE INDEX jobs_by_time ON jobs (next_at) WHERE NOT is_paused;
+CREATE INDEX jobs_by_plan ON jobs (planned_at);
 
 CREATE TABLE tokens (
     name       TEXT PRIMARY KEY,
@@ -236,3 +248,5 @@ CREATE TABLE canvases (
     html           TEXT NOT NULL,        -- last, so that the rest is read without it
     UNIQUE (person, session, title)
 ) STRICT;
+CREATE INDEX canvases_by_session ON canvases (session);
+CREATE INDEX canvases_by_expiry ON canvases (expires_at);
