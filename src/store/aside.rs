@@ -52,7 +52,9 @@ impl Asides {
 
 impl Store {
     pub async fn check(&self) -> Result<Vec<String>, StoreError> {
-        self.aside(&self.0.asides.chores, |connection| Ok(inspection::damage(connection)?)).await
+        // On a connection that has checked before, FTS5 goes by its old list of segments and finds damage that is not there.
+        let database = self.0.health.database.clone();
+        self.aside(&self.0.asides.chores, move |_| Ok(inspection::damage(&open::read_only(&database)?)?)).await
     }
 
     pub async fn back_up(&self) -> Result<PathBuf, StoreError> {

@@ -121,3 +121,32 @@ fn the_types_of_channel_are_listed_with_no_gateway_and_whatever_the_settings() {
     assert_eq!(types.as_array().unwrap().len(), table.lines().count() - 1);
     assert_eq!(types[1]["connectsBy"], "The gateway");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_start_reads_no_more_of_a_large_store_and_waits_for_no_channel() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let api_root = format!("http://{}", silent.local_addr().unwrap());
+    let world = World::new(json!({"channels": {"telegram": {"api_root": api_root}}}));
+    let bytes_read_by_a_start = || {
+        let gateway = world.start();
+        gateway.call("store.prune", json!({}));
+        let (status, page) = (gateway.status(), gateway.call("sessions.list", json!({})));
+        assert_eq!(status["channels"]["telegram"]["state"], "starting");
+        assert_eq!(status["load"]["activeSessions"], 0);
+        let io = std::fs::read_to_string(format!("/proc/{}/io", gateway.child.as_ref().unwrap().id())).unwrap();
+        (io.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap(), page.as_array().unwrap().len())
+    };
+    let (empty, _) = bytes_read_by_a_start();
+    let fill = "CREATE TEMP TABLE n AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+                SELECT i, 'hook:' || i AS key, unixepoch() * 1000 AS at, hex(randomblob(100)) AS text FROM n;
+                INSERT INTO sessions (key, is_group, updated_at) SELECT key, 0, at FROM n;
+                INSERT INTO transcript (session, turn, speaker, at, text) SELECT key, i, 'user', at, text FROM n;
+                INSERT INTO messages (channel, account, chat_id, id, session, sender, detail, received_at, outcome, settled_at)
+                SELECT 'hook', '', i, i, key, i, text, at, 'answered', at FROM n";
+    world.database().execute_batch(fill).unwrap();
+    let (large, listed) = bytes_read_by_a_start();
+    // Its messages and its transcripts take over 2 MB each.
+    assert!(large < empty + 500_000, "{empty} bytes, and then {large}");
+    assert_eq!(listed, 100);
+}

@@ -138,3 +138,38 @@ fn a_job_is_kept_and_does_nothing_while_its_channel_is_gone() {
     run_now(&gateway, 1);
     assert_eq!(world.callback.text(), "Tea");
 }
+
+#[test]
+fn a_job_keeps_the_zone_that_it_was_added_in_and_listing_it_changes_nothing() {
+    let world = World::new(json!({"timezone": "Europe/Berlin"}));
+    let gateway = world.start();
+    let job = |when: Value| json!({"to": "hook:c", "when": when, "say": "Tea"});
+    let nowhere = job(json!({"cron": "30 2 29 2 *", "timezone": "Mars/Olympus"}));
+    assert_has(gateway.rpc().call("cron.add", nowhere)["error"].to_string(), "unknown time zone");
+    gateway.call("cron.add", job(json!({"cron": "30 2 29 2 *"})));
+    gateway.call("config.set", json!(["timezone", "Asia/Shanghai"]));
+    assert_has(gateway.call("cron.list", json!({}))[0]["nextLocal"].to_string(), "02-29 02:30 Europe/Berlin");
+
+    gateway.call("cron.pause", json!([1]));
+    world.database().execute("UPDATE jobs SET next_at = 1", []).unwrap();
+    assert_eq!([(); 2].map(|()| gateway.call("cron.list", json!({}))[0]["nextAt"].take()), [1, 1]);
+    gateway.call("cron.resume", json!([1]));
+    assert_eq!(world.callback.text(), "Tea");
+}
+
+#[test]
+fn a_job_whose_zone_cannot_be_read_waits_instead_of_ending() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.call("cron.add", json!({"to": "hook:c", "when": {"cron": "0 0 29 2 *"}, "say": "Tea"}));
+    let set_zone = |zone: &str| {
+        world.database().execute("UPDATE jobs SET schedule = json_set(schedule, '$.timezone', ?)", [zone]).unwrap()
+    };
+    set_zone("Mars/Olympus");
+    run_now(&gateway, 1);
+    assert_has(world.log(), "its time zone cannot be read");
+    assert_eq!(world.count("outbox"), 0);
+    set_zone("UTC");
+    run_now(&gateway, 1);
+    assert_eq!(world.callback.text(), "Tea");
+}
