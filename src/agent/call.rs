@@ -112,7 +112,11 @@ impl<H: Host> Question<'_, H> {
             };
             tracing::warn!(model = target.model, key = target.key + 1, %error, "a model call failed");
             self.host.inspect(|host| host.restart());
-            if self.drop_pictures(&error, &mut remedies).await || self.remedy(&error, size, &mut remedies) {
+            if crate::process::descriptors::are_used_up() {
+                // The provider is not at fault, and no other could be reached either.
+                crate::process::descriptors::wait_for_some().await;
+                again = Some((target, at));
+            } else if self.drop_pictures(&error, &mut remedies).await || self.remedy(&error, size, &mut remedies) {
                 again = Some((target, at));
             } else {
                 plan.failed(&error, &mut runtime.health(), Instant::now());

@@ -29,7 +29,7 @@ impl Runtime {
         self.store.search_memory(by.person(), query.into(), meaning, MAX_RESULTS).await
     }
 
-    /// Embeds what is new, in the background. The index of words needs no refreshing: it is written with the turn.
+    /// Embeds what is new, in the background. The store keeps the index of words up to date by itself.
     pub fn refresh_memory(self: &Arc<Self>) {
         let Some(model) = self.config.models.embedding.clone() else { return };
         // A round that is under way may have looked already, so one more may wait behind it.

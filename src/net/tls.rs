@@ -6,7 +6,7 @@
 use std::{
     io,
     path::Path,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use rustls::{
@@ -24,7 +24,12 @@ pub type MaybeSecure = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 #[expect(deprecated, reason = "aws-lc would add post-quantum key exchange, but also a large C build for every user")]
 static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
-static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(CRYPTO.clone()));
+
+/// A failure is not kept, since the process may only have been short of descriptors.
+fn system() -> Result<&'static Verifier, Error> {
+    static SYSTEM: OnceLock<Verifier> = OnceLock::new();
+    SYSTEM.get().map_or_else(|| Verifier::new(CRYPTO.clone()).map(|new| SYSTEM.get_or_init(|| new)), Ok)
+}
 
 /// Also returns the server's own certificate, as DER.
 pub fn server(certificate: &Path, key: &Path) -> anyhow::Result<(ServerConfig, Vec<u8>)> {
@@ -81,9 +86,7 @@ impl ServerCertVerifier for SystemVerifier {
         match &self.0 {
             Some(pinned) if pinned == certificate => Ok(ServerCertVerified::assertion()),
             Some(_) => Err(rustls::CertificateError::UnknownIssuer.into()),
-            None => {
-                SYSTEM.as_ref().map_err(Clone::clone)?.verify_server_cert(certificate, intermediates, name, ocsp, now)
-            }
+            None => system()?.verify_server_cert(certificate, intermediates, name, ocsp, now),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Child processes: with none of the gateway's secrets, and dying with all their own children.
 
+pub mod descriptors;
 mod idle;
 mod sandbox;
 mod warden;

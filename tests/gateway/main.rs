@@ -19,7 +19,10 @@ mod exec;
 mod extensions;
 mod failover;
 mod files;
+mod formats;
 mod groups;
+#[cfg(target_os = "linux")]
+mod hardship;
 mod import;
 mod interop;
 mod language;

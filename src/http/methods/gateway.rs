@@ -36,7 +36,10 @@ fn edited(edits: impl IntoIterator<Item = (String, Option<Value>)> + Send + 'sta
 
 /// With a revision, `yaml` is an edit of what `config.read` gave.
 fn replaced(yaml: String, revision: Option<String>) -> Rewrite {
-    Box::new(move |file| revision.map_or(Ok(yaml.clone()), |revision| Veiled::of(file)?.restore(&yaml, &revision)))
+    Box::new(move |file| match revision {
+        Some(revision) => Veiled::of(file)?.restore(&yaml, &revision),
+        None => Ok(yaml),
+    })
 }
 
 methods! { caller;
