@@ -40,6 +40,7 @@ impl Reloader {
         let mut files = Watch::new([self.first.file.clone(), self.home.env_file()]);
         loop {
             files.changed().await;
+            crate::process::descriptors::wait_for_some().await;
             let _ = self.apply(None).await;
         }
     }
@@ -76,8 +77,11 @@ impl Reload for Reloader {
     }
 
     async fn plan(&self, rewrite: Option<Rewrite>) -> anyhow::Result<ReloadPlan> {
-        let yaml = self.text().await?;
-        Ok(self.prepare(rewrite.map_or(Ok(yaml.clone()), |rewrite| rewrite(&yaml))?).await?.1)
+        let mut yaml = self.text().await?;
+        if let Some(rewrite) = rewrite {
+            yaml = rewrite(&yaml)?;
+        }
+        Ok(self.prepare(yaml).await?.1)
     }
 
     fn schema(&self) -> serde_json::Value {
