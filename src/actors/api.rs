@@ -164,7 +164,7 @@ impl Run {
 
     async fn take_slot(&self) -> Option<()> {
         let (grant, granted) = oneshot::channel();
-        self.pipeline.supervisor.do_send(Borrow(self.slot.clone(), grant));
+        self.pipeline.tell(Borrow(self.slot.clone(), grant));
         granted.await.ok()
     }
 
@@ -218,7 +218,7 @@ impl Host for Run {
 
     async fn step_aside<T>(&self, wait: impl Future<Output = T>) -> T {
         self.state.borrow_mut().has_waited = true;
-        self.pipeline.supervisor.do_send(Park(self.slot.clone()));
+        self.pipeline.tell(Park(self.slot.clone()));
         let result = wait.await;
         self.take_slot().await;
         result
@@ -228,7 +228,7 @@ impl Host for Run {
 impl Drop for Run {
     fn drop(&mut self) {
         let (store, state) = (&self.pipeline.services().store, self.state.get_mut());
-        self.pipeline.supervisor.do_send(Release(self.slot.clone(), 0));
+        self.pipeline.tell(Release(self.slot.clone(), 0));
         if state.has_waited {
             store.close_petition(self.turn);
         }

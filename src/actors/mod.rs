@@ -8,6 +8,7 @@
 
 pub mod api;
 mod channel;
+mod events;
 pub mod notices;
 mod run;
 mod scheduler;
@@ -15,13 +16,19 @@ mod session;
 mod stream;
 mod supervisor;
 mod tasks;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
 };
 
-use actix::{Actor, Addr, ArbiterHandle};
+use actix::{Actor, Addr, ArbiterHandle, Handler, Message};
 pub use channel::{Link, Take};
 use parking_lot::RwLock;
 pub use session::{Operation, is_built_in_command};
@@ -34,15 +41,14 @@ use self::{scheduler::SchedulerActor, supervisor::SupervisorActor};
 use crate::{
     agent::Runtime,
     channels::{
-        Adapter, terminal,
-        terminal::{ChatEvent, Terminal},
+        Adapter,
+        terminal::{self, Terminal},
     },
     config::{Config, ReloadPlan},
     extensions::Extensions,
-    message::{Destination, SessionKey, TASKS, name_of},
-    metrics::METRICS,
+    message::{Destination, TASKS},
     net::Reach,
-    store::{Approval, Event, Store},
+    store::Store,
 };
 
 /// A subscriber that falls this many events behind is dropped.
@@ -61,13 +67,23 @@ pub struct Services {
 /// The running actors, as the rest of the gateway sees them.
 #[derive(Clone)]
 pub struct Pipeline {
-    services: Arc<RwLock<Arc<Services>>>,
-    supervisor: Addr<SupervisorActor>,
-    scheduler: Arc<OnceLock<Addr<SchedulerActor>>>,
+    shared: Arc<Shared>,
     /// What has happened, as JSON-RPC notifications' methods and parameters.
     pub events: broadcast::Sender<Arc<Value>>,
     /// Ticks whenever a canvas changes.
     pub canvas_changes: watch::Sender<()>,
+}
+
+/// What outlives any one actor.
+struct Shared {
+    services: RwLock<Arc<Services>>,
+    supervisor: RwLock<Addr<SupervisorActor>>,
+    scheduler: OnceLock<Addr<SchedulerActor>>,
+    arbiters: Vec<ArbiterHandle>,
+    /// Counts the actors started, to spread them over the arbiters.
+    started: AtomicUsize,
+    is_paused: AtomicBool,
+    is_closing: AtomicBool,
 }
 
 impl Pipeline {
@@ -90,17 +106,22 @@ impl Pipeline {
         let runtime = Arc::new(Runtime::new(config.clone(), store.clone(), reach));
         let extensions = Extensions::default().reconfigured(&config, |_| true);
         let services = Arc::new(Services { config, store, runtime, extensions, channels, terminal });
-        let (mailbox, receiver) = actix::dev::channel::channel(16);
-        let pipeline = Self {
-            services: Arc::new(RwLock::new(services.clone())),
-            supervisor: Addr::new(mailbox),
-            scheduler: Arc::default(),
-            events: broadcast::Sender::new(EVENT_BACKLOG),
-            canvas_changes: watch::Sender::new(()),
-        };
+        let (supervisor, mail) = upkeep::mailbox();
+        let shared = Arc::new(Shared {
+            services: RwLock::new(services.clone()),
+            supervisor: RwLock::new(supervisor),
+            scheduler: OnceLock::new(),
+            arbiters,
+            started: AtomicUsize::new(0),
+            is_paused: AtomicBool::new(false),
+            is_closing: AtomicBool::new(false),
+        });
+        let pipeline =
+            Self { shared, events: broadcast::Sender::new(EVENT_BACKLOG), canvas_changes: watch::Sender::new(()) };
         let listener = pipeline.clone();
         services.store.listen(Box::new(move |event| listener.pass_on(event)));
-        actix::Context::with_receiver(receiver).run(SupervisorActor::new(services, arbiters));
+        services.channels.values().for_each(|link| pipeline.open(link.clone()));
+        actix::spawn(pipeline.clone().supervise(mail));
         pipeline
     }
 
@@ -108,7 +129,7 @@ impl Pipeline {
     pub fn schedule(&self) {
         let services = self.services();
         services.store.define_jobs(services.config.jobs.clone());
-        self.scheduler.get_or_init(|| SchedulerActor::new(self.clone()).start()).do_send(scheduler::Wake);
+        self.shared.scheduler.get_or_init(|| SchedulerActor::new(self.clone()).start()).do_send(scheduler::Wake);
     }
 
     pub fn announce(&self, method: &str, params: impl FnOnce() -> Value) {
@@ -118,7 +139,31 @@ impl Pipeline {
     }
 
     pub fn services(&self) -> Arc<Services> {
-        self.services.read().clone()
+        self.shared.services.read().clone()
+    }
+
+    fn is_paused(&self) -> bool {
+        self.shared.is_paused.load(Ordering::Relaxed)
+    }
+
+    fn is_closing(&self) -> bool {
+        self.shared.is_closing.load(Ordering::Relaxed)
+    }
+
+    fn tell<M: Message<Result = ()> + Send + 'static>(&self, message: M)
+    where
+        SupervisorActor: Handler<M>,
+    {
+        self.shared.supervisor.read().do_send(message);
+    }
+
+    /// `None` if the supervisor died first.
+    async fn ask<M: Message<Result: Send> + Send + 'static>(&self, message: M) -> Option<M::Result>
+    where
+        SupervisorActor: Handler<M>,
+    {
+        let supervisor = self.shared.supervisor.read().clone();
+        supervisor.send(message).await.ok()
     }
 
     /// Moves to a new configuration, restarting only the channels that the plan names.
@@ -142,84 +187,38 @@ impl Pipeline {
             channels,
             terminal: old.terminal.clone(),
         });
-        let _ = self.supervisor.send(supervisor::Reconfigure(new.clone())).await;
-        *self.services.write() = new;
+        {
+            // As one step, so that no reply goes to a new channel while the next turn's draft still goes to the old.
+            let mut services = self.shared.services.write();
+            self.tell(supervisor::Reconfigure(new.clone()));
+            *services = new.clone();
+        }
         // The old actor ends before the new one loads the outbox or polls, so that nothing is done twice.
         futures_util::future::join_all(stopped.iter().map(|link| link.close())).await;
-        let _ = self.supervisor.send(supervisor::Open(plan.channels.clone())).await;
+        plan.channels.iter().filter_map(|name| new.channels.get(name)).for_each(|link| self.open(link.clone()));
+        self.ask(supervisor::Resume).await;
         self.schedule();
         self.announce("config.reloaded", || json!(plan));
     }
 
-    /// Hands what the store has committed to whoever acts on it.
-    fn pass_on(&self, event: Event) {
-        let services = self.services();
-        let channel = |name: &str| services.channels.get(name);
-        match event {
-            Event::Accepted(accepted) => {
-                self.announce("message.accepted", || json!({"seq": accepted.seq, "message": accepted.message}));
-                self.supervisor.do_send(supervisor::Dispatch(accepted));
-            }
-            Event::Queued(entry) => {
-                self.announce("outbox.queued", || json!(entry));
-                if let Some(link) = channel(&entry.to.channel) {
-                    link.tell(channel::Deliver(*entry));
-                }
-            }
-            Event::Withdrawn { to, turn } => {
-                if let Some(link) = channel(&to.channel) {
-                    link.tell(channel::Withdraw { to, turn });
-                }
-            }
-            Event::Recalled { to, id, pause } => {
-                if let Some(link) = channel(&to.channel) {
-                    link.tell(channel::Recall { to, id, pause });
-                }
-            }
-            Event::Settled { to, id, outcome, reply } => {
-                METRICS.outcomes.get_or_create(&[("channel", to.channel.clone()), ("outcome", name_of(outcome))]).inc();
-                self.announce(
-                    "message.settled",
-                    || json!({"channel": to.channel, "chatId": to.chat_id, "id": id, "outcome": outcome}),
-                );
-                if to.channel == terminal::NAME {
-                    services.terminal.settled(&to, id, outcome, reply);
-                }
-            }
-            Event::ApprovalRequested(approval) => {
-                self.announce("approval.requested", || json!(approval));
-                let Approval { id, session, command, .. } = approval;
-                if let Some(chat) = SessionKey::parse(&session).filter(|chat| chat.channel == terminal::NAME) {
-                    services.terminal.publish(&chat, |chat_id| ChatEvent::Approval { chat_id, id, command });
-                }
-            }
-            Event::Wiped(session) => self.supervisor.do_send(supervisor::EraseFiles(session)),
-            Event::CanvasChanged(id) => {
-                self.announce("canvas.changed", || json!({"id": id}));
-                self.canvas_changes.send_replace(());
-            }
-            Event::ApprovalDecided => services.runtime.note_decision(),
-            Event::JobsChanged => self.scheduler.get().iter().for_each(|scheduler| scheduler.do_send(scheduler::Wake)),
-        }
-    }
-
-    /// `None` once the supervisor has stopped.
+    /// `None` if the supervisor died first.
     pub async fn load(&self) -> Option<Load> {
-        self.supervisor.send(supervisor::ReportLoad).await.ok()
+        self.ask(supervisor::ReportLoad).await
     }
 
     pub async fn lanes(&self) -> Vec<LaneStatus> {
-        self.supervisor.send(supervisor::ReportLanes).await.unwrap_or_default()
+        self.ask(supervisor::ReportLanes).await.unwrap_or_default()
     }
 
     pub async fn pause(&self, is_paused: bool) -> bool {
-        self.supervisor.send(supervisor::Pause(is_paused)).await.is_ok()
+        self.shared.is_paused.store(is_paused, Ordering::Relaxed);
+        self.ask(supervisor::Pause).await.is_some()
     }
 
     /// `None` if the session died first.
     pub async fn operate(&self, chat: Destination, operation: Operation) -> Option<Value> {
         let (answer, answered) = oneshot::channel();
-        self.supervisor.do_send(supervisor::Forward(chat, session::Operate(operation, answer)));
+        self.tell(supervisor::Forward(chat, session::Operate(operation, answer)));
         answered.await.ok()
     }
 
@@ -235,7 +234,8 @@ impl Pipeline {
 
     /// Stops all work, and waits for the sends under way so that none is repeated. The rest resumes at the next start.
     pub async fn close(&self) {
-        let _ = self.supervisor.send(supervisor::Close).await;
+        self.shared.is_closing.store(true, Ordering::Relaxed);
+        self.ask(supervisor::Close).await;
         let services = self.services();
         services.runtime.close();
         futures_util::future::join_all(services.channels.values().map(|link| link.close())).await;

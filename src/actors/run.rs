@@ -80,6 +80,7 @@ impl RunActor {
         let relay = Relay { stream: StreamActor::new(assignment.clone()).start(), assignment: assignment.clone() };
         let work = async move {
             let result = Box::pin(agent::run(&runtime, request, &relay)).await;
+            tracing::debug!(seq = relay.assignment.turn, is_ok = result.is_ok(), "the agent has finished");
             relay.stream.do_send(Finish(result, ending));
         };
         Self::create(|ctx| {
@@ -121,6 +122,7 @@ impl Host for Relay {
     }
 
     async fn record(&self, lines: Vec<Line>) -> Result<(), TurnError> {
+        tracing::debug!(seq = self.assignment.turn, lines = lines.len(), "a step was taken");
         if let Some(step) = lines.iter().find(|line| line.speaker == Speaker::Assistant) {
             let _ = self.stream.send(Seal { ends_message: self.assignment.place.ends_message_at(step) }).await;
         }

@@ -1,8 +1,9 @@
 //! Wakes when a job is due and sets it going. With no jobs it has no timer.
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use actix::prelude::*;
+use futures_util::FutureExt;
 use jiff::Timestamp;
 
 use super::{Pipeline, Services, notices, one_way};
@@ -43,18 +44,16 @@ impl Handler<Wake> for SchedulerActor {
     fn handle(&mut self, _: Wake, ctx: &mut Context<Self>) -> Self::Result {
         ctx.cancel_future(self.timer);
         let services = self.pipeline.services();
-        AtomicResponse::new(Box::pin(async move { fire_due(&services).await }.into_actor(self).map(
-            |next, this, ctx| {
-                let sleep = match next {
-                    Ok(None) | Err(StoreError::Closed) => return,
-                    Ok(Some(at)) => {
-                        Duration::from_millis((at - message::now()).max(1).unsigned_abs()).min(LONGEST_SLEEP)
-                    }
-                    Err(_) => LONGEST_SLEEP,
-                };
-                this.timer = ctx.notify_later(Wake, sleep);
-            },
-        )))
+        // Nobody rebuilds this actor, and it has no state that a panic could spoil.
+        let round = AssertUnwindSafe(async move { fire_due(&services).await }).catch_unwind();
+        AtomicResponse::new(Box::pin(round.into_actor(self).map(|next, this, ctx| {
+            let sleep = match next {
+                Ok(Ok(None) | Err(StoreError::Closed)) => return,
+                Ok(Ok(Some(at))) => Duration::from_millis((at - message::now()).max(1).unsigned_abs()),
+                Ok(Err(_)) | Err(_) => LONGEST_SLEEP,
+            };
+            this.timer = ctx.notify_later(Wake, sleep.min(LONGEST_SLEEP));
+        })))
     }
 }
 

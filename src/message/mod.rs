@@ -292,6 +292,13 @@ pub enum Role {
     Owner,
 }
 
+impl Role {
+    /// The better of what the configuration and a pairing give, as far as the sender's channel trusts anyone.
+    pub fn of(configured: Option<Self>, paired: Option<Self>, highest: Self) -> Option<Self> {
+        configured.max(paired).min(Some(highest))
+    }
+}
+
 /// Every message ends in exactly one of these.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]

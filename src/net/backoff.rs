@@ -1,6 +1,8 @@
 use std::time::Duration;
 
 const CAP: Duration = Duration::from_secs(60);
+/// What has lasted this long was sound.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 /// Pauses that double up to a minute, jittered so that those who failed together do not return together.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +23,14 @@ impl Backoff {
         longest.mul_f64(0.75 + fastrand::f64() / 4.0)
     }
 
+    /// The pause before something is started again that `lasted` this long. If it was sound, the pauses start over.
+    pub fn pause_after(&mut self, lasted: Duration) -> Duration {
+        if lasted >= STABLE_AFTER {
+            self.reset();
+        }
+        self.pause()
+    }
+
     pub fn reset(&mut self) {
         self.failures = 0;
     }
@@ -36,7 +46,7 @@ mod tests {
         for longest in [4.0, 8.0, 16.0, 32.0].into_iter().chain([60.0; 100]) {
             assert!((longest * 0.75..=longest).contains(&backoff.pause().as_secs_f64()));
         }
-        backoff.reset();
-        assert!(backoff.pause() <= Duration::from_secs(4));
+        assert!(backoff.pause_after(STABLE_AFTER / 2) >= Duration::from_secs(45));
+        assert!(backoff.pause_after(STABLE_AFTER) <= Duration::from_secs(4));
     }
 }

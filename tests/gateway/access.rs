@@ -85,6 +85,18 @@ fn no_chat_sees_anothers_words() {
 }
 
 #[test]
+fn a_name_admits_nobody_and_neither_does_an_empty_list() {
+    for (allowed, user) in [(json!([100]), 300), (json!([]), 100)] {
+        let world = World::new(json!({"channels": {"telegram": {"allow_from": allowed}}}));
+        let gateway = world.start();
+        let from = json!({"id": user, "is_bot": false, "first_name": "User100", "username": "100"});
+        let id = world.telegram.post(user, user, json!({"text": "which locker?", "from": from}));
+        assert_eq!(gateway.record("telegram", user, id)["outcome"], "refused");
+        world.model.assert_not_called();
+    }
+}
+
+#[test]
 fn only_an_owner_stops_someone_elses_turn_and_guests_change_nothing() {
     let world = World::new(json!({"queue": {"policy": "interrupt"}}));
     let gateway = world.start();

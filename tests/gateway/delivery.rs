@@ -76,12 +76,17 @@ fn a_reply_that_is_days_old_expires_unsent() {
     let gateway = world.start();
     gateway.say("go");
     world.model.answer("stale");
-    drop((world.callback.post(), gateway));
+    let unanswered = world.callback.post();
+    drop((gateway, unanswered));
     world.database().execute("UPDATE outbox SET created_at = created_at - 4 * 24 * 3600 * 1000", []).unwrap();
 
     let gateway = world.start();
     world.settle();
-    assert_eq!(gateway.call("outbox.list", json!({}))[0]["state"], "expired");
+    let expired = gateway.call("outbox.list", json!({}))[0].take();
+    assert_eq!(expired["state"], "expired");
+    world.callback.assert_quiet();
+    gateway.call("outbox.retry", json!({"id": expired["id"]}));
+    assert_eq!(world.callback.text(), "stale");
 }
 
 #[test]

@@ -28,10 +28,14 @@ impl<S: Subscriber> Layer<S> for Trapper {
     }
 }
 
+fn arm(words: &'static str, times: usize) {
+    TRAPS.lock().unwrap().push((words, times));
+}
+
 fn start(world: &World, words: &'static str, times: usize) -> Gateway {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| tracing_subscriber::registry().with(Trapper).init());
-    TRAPS.lock().unwrap().push((words, times));
+    arm(words, times);
     let (home, (started, address)) = (Home::new(world.home.path()), mpsc::channel());
     thread::spawn(move || {
         actix::System::new().block_on(async {
@@ -82,6 +86,64 @@ fn a_message_that_always_kills_its_session_is_given_up_on() {
     gateway.say("next");
     assert_has(world.callback.text(), "Something went wrong on my side");
     assert_eq!((gateway.outcome("kills-always"), world.model.answer("ok")), (json!("failed"), vec!["next".into()]));
+}
+
+#[test]
+fn deaths_with_finished_turns_between_them_cost_no_message() {
+    let (world, texts) = (World::new(json!({})), ["kills-on-monday", "kills-on-tuesday", "kills-on-friday"]);
+    let gateway = start(&world, texts[0], 1);
+    texts[1..].iter().for_each(|text| arm(text, 1));
+    for text in texts {
+        gateway.say(text);
+        assert_eq!(world.model.answer("ok").pop().unwrap(), text);
+        assert_eq!(world.callback.text(), "ok");
+        assert_sprung(text);
+    }
+}
+
+#[test]
+fn a_turn_that_has_used_a_tool_is_given_up_on_as_a_whole() {
+    let world = World::new(json!({"queue": {"cap": 1}}));
+    let gateway = start(&world, "kills-thrice", 3);
+    ["one", "two", "three"].into_iter().for_each(|text| gateway.say(text));
+    gateway.say("/whoami");
+    world.callback.reply();
+    world.model.answer("1");
+    assert_eq!(world.callback.text(), "1");
+    let _orphan = world.model.use_tool("list_files", json!({}));
+    gateway.say("kills-thrice");
+    assert_has(world.callback.text(), "Something went wrong on my side");
+    assert_eq!(["two", "three"].map(|id| gateway.outcome(id)), ["failed"; 2]);
+    assert_eq!(world.model.call().last_said(), "kills-thrice");
+}
+
+#[test]
+fn a_dead_supervisor_is_rebuilt_and_its_turns_resume() {
+    let world = World::new(json!({"queue": {"max_concurrent": 1}}));
+    let gateway = start(&world, "hook:regicide, ahead: 1", 1);
+    gateway.hook("regicide", "boss", "1", "one");
+    let orphan = world.model.call();
+    gateway.hook("regicide", "boss", "2", "two");
+    until("the dead supervisor's run to stop", || orphan.http.is_abandoned());
+    assert_eq!(world.model.answer("1"), ["one"]);
+    assert_eq!(world.model.answer("2"), ["one", "1", "two"]);
+    assert_eq!([world.callback.text(), world.callback.text()], ["1", "2"]);
+    assert_eq!(http::request(gateway.address, "GET /health", &[], "").0, 200);
+}
+
+#[test]
+fn a_pause_outlives_the_supervisor() {
+    let (world, trap) = (World::new(json!({})), "hook:paused, ahead: 0");
+    let gateway = start(&world, trap, 1);
+    gateway.call("queue.pause", json!({}));
+    gateway.hook("paused", "boss", "1", "one");
+    until("the turn to wait again", || {
+        let load = gateway.status()["load"].take();
+        TRAPS.lock().unwrap().contains(&(trap, 0)) && load["waitingTurns"] == 1 && load["isPaused"] == true
+    });
+    world.model.assert_not_called();
+    gateway.call("queue.resume", json!({}));
+    assert_eq!(world.model.answer("1"), ["one"]);
 }
 
 #[test]

@@ -53,6 +53,30 @@ fn overflow_gets_one_notice_and_commands_skip_the_queue() {
 }
 
 #[test]
+fn commands_skip_the_quiet_window_and_stop_discards_what_it_holds() {
+    let world = World::new(json!({"queue": {"mode": "collect", "quiet_window": "10m", "max_window": "10m"}}));
+    let gateway = world.start();
+    ["one", "two", "/status", "/stop"].into_iter().for_each(|text| gateway.say(text));
+    assert_has(world.callback.text(), "idle, with 2 messages waiting");
+    assert_eq!(world.callback.text(), "Stopped, and discarded 2 waiting messages.");
+    assert_eq!(["one", "two"].map(|id| gateway.outcome(id)), ["cancelled"; 2]);
+    world.model.assert_not_called();
+}
+
+#[test]
+fn a_summary_that_hangs_holds_up_nobody() {
+    let world = World::new(json!({"agent": {"turn_timeout": "6s"}, "queue": {"max_concurrent": 1}}));
+    let gateway = world.start();
+    world.converse(&gateway, "one", "1");
+    gateway.say("/compact");
+    let stuck = world.model.call();
+    gateway.say("two");
+    assert_has(world.callback.text(), "I could not answer that: the model took too long");
+    until("the summary's request to be cancelled", || stuck.http.is_abandoned());
+    assert_eq!(world.model.answer("2"), ["one", "1", "two"]);
+}
+
+#[test]
 fn stop_drops_the_blocks_that_have_not_gone() {
     let world = World::new(json!({"streaming": {"delay": "0ms"}, "delivery": {"retry_delay": "100ms"}}));
     let gateway = world.start();

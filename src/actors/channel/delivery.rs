@@ -82,8 +82,8 @@ impl Delivery {
                 self.progress.is_reviewed = true;
                 self.outgoing.text = changes.content?;
                 self.compose(rules);
-                let progress = Progress { shown: self.canvas.ids(), ..self.progress.clone() };
-                return Some(Record::Rewritten { id: self.id, text: self.outgoing.text.clone(), progress });
+                let text = self.outgoing.text.clone();
+                return Some(Record::Rewritten { id: self.id, text, progress: self.progress() });
             }
             Verdict::Dropped(why) => (EntryState::Cancelled, why),
             Verdict::Failed(why) => (EntryState::Failed, why),
@@ -94,12 +94,10 @@ impl Delivery {
 
     /// Counts and logs how it ended.
     pub fn report(&self, state: EntryState) {
-        METRICS
-            .deliveries
-            .get_or_create(&[("channel", self.canvas.to.channel.clone()), ("state", name_of(state))])
-            .inc();
+        let channel = &self.canvas.to.channel;
+        METRICS.deliveries.get_or_create(&[("channel", channel.clone()), ("state", name_of(state))]).inc();
         METRICS.delivery.observe((now() - self.created_at) as f64 / 1000.0);
-        tracing::debug!(seq = self.turn, entry = self.id, ?state, "an outbox entry is finished");
+        tracing::debug!(channel, seq = self.turn, entry = self.id, ?state, "an outbox entry is finished");
     }
 
     fn next_index(&self) -> Option<usize> {
@@ -181,8 +179,11 @@ impl Delivery {
     }
 
     fn record_as(&self, state: EntryState) -> Record {
-        let progress = Progress { shown: self.canvas.ids(), ..self.progress.clone() };
-        Record::Entry { id: self.id, progress, state, error: self.last_error.clone() }
+        Record::Entry { id: self.id, progress: self.progress(), state, error: self.last_error.clone() }
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { shown: self.canvas.ids(), ..self.progress.clone() }
     }
 }
 

@@ -27,8 +27,6 @@ const MAX_BATCHES: usize = 1024;
 /// With this many replies undelivered, new messages are left with the platform.
 const MAX_UNDELIVERED: usize = 10_000;
 const STORE_TIMEOUT: Duration = Duration::from_secs(15);
-/// A connection that lasted this long was sound, so its failure starts the backoff afresh.
-const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Intake {
     link: Arc<Link>,
@@ -54,13 +52,11 @@ impl Intake {
             let started = Instant::now();
             let Err(fault) = self.link.adapter.listen(self).await;
             self.link.note("receiving", &fault);
-            if started.elapsed() >= STABLE_AFTER {
-                backoff.reset();
-            }
+            let usual = backoff.pause_after(started.elapsed());
             let pause = match fault.kind {
                 FaultKind::Unauthorized => return self.link.set_state(State::Stopped),
-                FaultKind::Throttled(asked) => asked.max(backoff.pause()),
-                _ => backoff.pause(),
+                FaultKind::Throttled(asked) => asked.max(usual),
+                _ => usual,
             };
             self.link.set_state(State::Retrying);
             tokio::time::sleep(pause).await;
@@ -161,7 +157,8 @@ impl Intake {
 #[async_trait(?Send)]
 impl Inbox for Intake {
     async fn cursor(&self, max_age: Duration) -> Result<Option<String>, Fault> {
-        let cursor = self.store.cursor(self.link.name.clone(), self.link.adapter.account().into());
+        let (channel, account) = self.names();
+        let cursor = self.store.cursor(channel, account);
         let oldest = message::now() - message::millis(max_age);
         Ok(cursor
             .await

@@ -12,7 +12,7 @@ use actix::{Addr, Handler, Message};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{ChannelActor, Close, Take, access::Access};
+use super::{ChannelActor, Take, access::Access, mail::Close};
 use crate::{
     channels::{Adapter, Capabilities, Fault, Pacing, Receipt, Rejection, Streaming},
     config::{ChannelSettings, Config, Hook, Point},
@@ -30,6 +30,8 @@ pub struct Link {
     access: Mutex<Arc<Access>>,
     pub(super) undelivered: AtomicUsize,
     is_restarting: AtomicBool,
+    /// For good, by a reload or the gateway's end.
+    is_closed: AtomicBool,
     actor: Mutex<Option<Addr<ChannelActor>>>,
     health: Mutex<Health>,
 }
@@ -78,6 +80,7 @@ impl Link {
             access: Mutex::new(Access::open_to(capabilities.admits_as).into()),
             undelivered: AtomicUsize::new(0),
             is_restarting: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
             actor: Mutex::default(),
             health: Mutex::default(),
         }
@@ -117,8 +120,13 @@ impl Link {
         self.access.lock().clone()
     }
 
-    pub(super) fn attach(&self, actor: Addr<ChannelActor>) {
-        *self.actor.lock() = Some(actor);
+    /// Leads mail to a new actor, unless the link is closed. No mail is posted while `meanwhile` runs.
+    pub(super) fn attach<T>(&self, new: Addr<ChannelActor>, meanwhile: impl FnOnce() -> T) -> Option<T> {
+        let mut actor = self.actor.lock();
+        (!self.is_closed.load(Ordering::Relaxed)).then(|| {
+            *actor = Some(new);
+            meanwhile()
+        })
     }
 
     /// What a dead actor misses, its successor finds in the store.
@@ -136,20 +144,25 @@ impl Link {
         actor.send(offered).await.map_err(|_| restarting())?
     }
 
-    /// Ends the actor, which the supervisor then replaces.
+    /// Ends the actor, which is then replaced.
     pub async fn restart(&self) {
         self.is_restarting.store(true, Ordering::Relaxed);
-        self.close().await;
-    }
-
-    /// Whether the actor that has just ended was asked to.
-    pub(in crate::actors) fn take_restart(&self) -> bool {
-        self.is_restarting.swap(false, Ordering::Relaxed)
+        self.end_actor().await;
     }
 
     pub(in crate::actors) async fn close(&self) {
-        let Some(actor) = self.actor.lock().take() else { return };
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.end_actor().await;
+    }
+
+    async fn end_actor(&self) {
+        let Some(actor) = self.actor.lock().clone() else { return };
         let _ = actor.send(Close).await;
+    }
+
+    /// Of the actor that has just ended.
+    pub(in crate::actors) fn was_asked_to_end(&self) -> bool {
+        self.is_restarting.swap(false, Ordering::Relaxed) || self.is_closed.load(Ordering::Relaxed)
     }
 
     pub fn takes_webhooks(&self) -> bool {

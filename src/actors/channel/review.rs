@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use actix::prelude::*;
 use serde_json::json;
 
 use super::ChannelActor;
@@ -15,7 +14,7 @@ use crate::{
 };
 
 impl ChannelActor {
-    pub(super) fn review(&mut self, to: Arc<Destination>, outgoing: Outgoing, ctx: &mut Context<Self>) {
+    pub(super) fn review(&mut self, to: Arc<Destination>, outgoing: Outgoing) {
         let Outgoing { text, enclosure, purpose, reply_to, .. } = outgoing;
         // The news that a filter is down cannot wait for that filter.
         let is_harmless = enclosure.is_none()
@@ -27,15 +26,15 @@ impl ChannelActor {
         let reviewing = async move {
             if let Some(hooks) = hooks { hooks.run(subject).await } else { Verdict::Pass(Changes::default()) }
         };
-        ctx.spawn(reviewing.into_actor(self).map(move |verdict, this, ctx| {
+        self.errands.add(reviewing, move |this, verdict| {
             let has_failed = matches!(verdict, Verdict::Failed(_));
             let record = this.chats.get_mut(&to.chat_id).and_then(|chat| chat.lane.reviewed(verdict));
             let is_told = has_failed && record.is_some();
-            this.resume_after(record, to.chat_id.clone(), ctx);
+            this.resume_after(record, to.chat_id.clone());
             if is_told {
                 let language = Clues::of_text(&text).language(this.link.access().language);
                 this.store.enqueue((*to).clone(), Outgoing::notice(WITHHELD.text(language).into(), reply_to));
             }
-        }));
+        });
     }
 }

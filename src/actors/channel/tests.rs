@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::*;
 use crate::{
-    channels::{Capabilities, Pacing},
+    channels::{Capabilities, Change, Fault, Pacing, Streaming},
     markdown::{Dialect, Format, Unit},
     store::Outgoing,
 };

@@ -146,7 +146,7 @@ impl SessionActor {
         let is_promised = accepted.seq < self.first_fresh;
         tracing::debug!(seq = accepted.seq, session = %self.place.key, id = accepted.message.id, "a message arrived");
         self.clues = self.clues.after(&accepted.message);
-        if let Some(command) = commands::parse(&accepted.message).or_else(|| self.added_command(&accepted.message)) {
+        if let Some(command) = self.command_in(&accepted.message) {
             return self.run_command(command, Turn::new(accepted, is_promised), ctx);
         }
         if accepted.message.task == Some(Task::Stop) {

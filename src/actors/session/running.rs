@@ -11,7 +11,7 @@ use crate::{
     actors::{
         notices, one_way,
         run::{Assignment, RunActor},
-        supervisor::{Park, Release},
+        supervisor::{Park, Release, Unpark},
     },
     agent::{Answer, Input, ModelError, Request, Requester, TurnError},
     channels::Streaming,
@@ -248,7 +248,7 @@ impl Handler<FromRun> for SessionActor {
             Ask::Park => self.supervisor.do_send(Park(self.place.key.clone())),
             Ask::Unpark(run) => {
                 running.unparked = Some(run);
-                self.release_slot();
+                self.supervisor.do_send(Unpark(self.place.key.clone(), self.turn_count()));
             }
             Ask::End(report) => self.end(report, ctx),
         }

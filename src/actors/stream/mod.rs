@@ -75,6 +75,7 @@ impl StreamActor {
                 place.link.tell(Revise { to: place.to.clone(), turn: *turn, reply_to: reply_to.clone(), change });
             }
             Output::Block(text) => {
+                tracing::debug!(seq = *turn, bytes = text.len(), "a block was cut");
                 let block = Outgoing::of_turn(*turn, Purpose::Block, text, vec![reply_to.clone()]);
                 place.services.store.enqueue_block((*place.to).clone(), block);
             }
@@ -113,6 +114,7 @@ impl Handler<Finish> for StreamActor {
     type Result = ();
 
     fn handle(&mut self, Finish(result, mut ending): Finish, ctx: &mut Context<Self>) {
+        tracing::debug!(seq = self.assignment.turn, "a reply's stream has ended");
         ending.report = match result {
             Ok(answer) => Report::Answered {
                 is_silent: self.flow.is_silent() && answer.unread.is_empty(),

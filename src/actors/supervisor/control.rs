@@ -27,8 +27,8 @@ pub struct Load {
 
 pub struct Reconfigure(pub Arc<Services>);
 
-/// Starts the channels of these names, where there are any, and resumes their sessions.
-pub struct Open(pub Vec<String>);
+/// Channels have been opened, whose chats may have messages waiting.
+pub struct Resume;
 
 pub struct Close;
 
@@ -36,12 +36,13 @@ pub struct Close;
 #[rtype(result = "Vec<LaneStatus>")]
 pub struct ReportLanes;
 
-pub struct Pause(pub bool);
+/// The pipeline has been paused, or is no longer.
+pub struct Pause;
 
 /// For a session, which is started if need be.
 pub struct Forward(pub Destination, pub session::Operate);
 
-one_way!(Reconfigure, Open, Close, Pause, Forward);
+one_way!(Reconfigure, Resume, Close, Pause, Forward);
 
 impl Handler<ReportLanes> for SupervisorActor {
     type Result = Vec<LaneStatus>;
@@ -54,8 +55,8 @@ impl Handler<ReportLanes> for SupervisorActor {
 impl Handler<Pause> for SupervisorActor {
     type Result = ();
 
-    fn handle(&mut self, Pause(is_paused): Pause, _: &mut Context<Self>) {
-        self.lanes.is_paused = is_paused;
+    fn handle(&mut self, _: Pause, _: &mut Context<Self>) {
+        self.lanes.is_paused = self.pipeline.is_paused();
         self.fill_slots();
     }
 }
@@ -81,11 +82,11 @@ impl Handler<Reconfigure> for SupervisorActor {
     }
 }
 
-impl Handler<Open> for SupervisorActor {
+impl Handler<Resume> for SupervisorActor {
     type Result = ();
 
-    fn handle(&mut self, Open(names): Open, ctx: &mut Context<Self>) {
-        self.open(names, ctx);
+    fn handle(&mut self, _: Resume, ctx: &mut Context<Self>) {
+        self.resume(ctx);
     }
 }
 
@@ -109,7 +110,6 @@ impl Handler<Close> for SupervisorActor {
     type Result = ();
 
     fn handle(&mut self, _: Close, _: &mut Context<Self>) {
-        self.is_closing = true;
-        self.sessions.drain().for_each(|(_, session)| session.address.do_send(session::Stop));
+        self.sessions.clear();
     }
 }

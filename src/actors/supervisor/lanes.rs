@@ -32,9 +32,7 @@ pub enum Verdict {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     Busy,
-
     QueueFull,
-
     Overloaded,
 }
 

@@ -1,19 +1,19 @@
-//! Routes messages to sessions, shares out runs among them, and rebuilds a dead actor from the store.
+//! Routes messages to sessions, shares out runs among them, and rebuilds a dead one from the store.
 
 mod control;
 mod housekeeping;
 mod lanes;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use actix::prelude::*;
 pub use control::*;
 pub use housekeeping::EraseFiles;
 pub use lanes::{Bid, LaneStatus, Refusal, Slot, Verdict};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use self::lanes::Lanes;
-use super::{Link, OnExit, Services, channel::ChannelActor, notices, one_way, session, session::SessionActor};
+use super::{OnExit, Pipeline, Services, notices, one_way, session, session::SessionActor, upkeep::REBUILD_BACKOFF};
 use crate::{
     config::Policy,
     message::{Destination, Seq, SessionKey},
@@ -21,20 +21,20 @@ use crate::{
     store::Accepted,
 };
 
-const REBUILD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(50));
-/// After this many deaths in a row, a session gives up on its oldest message.
+/// After this many deaths with no turn finished between them, a session gives up on its oldest.
 const MAX_DEATHS: u32 = 3;
 
 pub struct SupervisorActor {
+    pipeline: Pipeline,
     services: Arc<Services>,
-    arbiters: Vec<ArbiterHandle>,
-    /// Counts the actors started, to spread them over the arbiters and to tell each from its successor.
+    /// Counts the sessions started, to tell each from its successor.
     started: usize,
     sessions: HashMap<SessionKey, Registration>,
     lanes: Lanes,
     /// The runs without a session that are in line for a slot.
     borrowers: HashMap<SessionKey, oneshot::Sender<()>>,
-    is_closing: bool,
+    /// Each session has a copy, so that the last to go can be waited for.
+    alive: mpsc::Sender<Infallible>,
 }
 
 struct Registration {
@@ -48,6 +48,13 @@ struct Registration {
     backoff: Backoff,
 }
 
+/// No session outlives its place in the registry, nor therefore the supervisor.
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.address.do_send(session::Stop);
+    }
+}
+
 /// A stored message, on its way to its session.
 pub struct Dispatch(pub Accepted);
 
@@ -58,11 +65,14 @@ pub struct Offer(pub SessionKey, pub Bid);
 /// A session has fewer turns than it had.
 pub struct Recount(pub SessionKey, pub usize);
 
-/// A session gives back its slot, and has this many turns left.
+/// A session's turn is over. It gives back its slot, and has this many turns left.
 pub struct Release(pub SessionKey, pub usize);
 
 /// A session's turn is waiting for a person, and needs no slot until it says so.
 pub struct Park(pub SessionKey);
+
+/// That turn can go on, and its session has this many in all.
+pub struct Unpark(pub SessionKey, pub usize);
 
 /// A run that has no session asks for a slot, or for its own back. The answer is dropped if there is no room to wait.
 pub struct Borrow(pub SessionKey, pub oneshot::Sender<()>);
@@ -72,36 +82,14 @@ pub struct Retire(pub SessionKey, pub Seq);
 
 struct SessionExited(SessionKey, usize);
 
-struct ChannelExited(Arc<Link>, Backoff);
-
-one_way!(Dispatch, Recount, Release, Park, Borrow, Retire, SessionExited, ChannelExited);
+one_way!(Dispatch, Recount, Release, Park, Unpark, Borrow, Retire, SessionExited);
 
 impl SupervisorActor {
-    pub fn new(services: Arc<Services>, arbiters: Vec<ArbiterHandle>) -> Self {
-        let lanes = Lanes::new(services.config.queue);
-        Self {
-            services,
-            arbiters,
-            started: 0,
-            sessions: HashMap::new(),
-            lanes,
-            borrowers: HashMap::new(),
-            is_closing: false,
-        }
-    }
-
-    fn next_arbiter(&mut self) -> ArbiterHandle {
-        self.started += 1;
-        self.arbiters[self.started % self.arbiters.len()].clone()
-    }
-
-    fn start_channel(&mut self, link: Arc<Link>, backoff: Backoff, ctx: &mut Context<Self>) {
-        if !self.is_wanted(&link) {
-            return;
-        }
-        let (supervisor, exited) = (ctx.address(), ChannelExited(link.clone(), backoff));
-        let on_exit = OnExit::new(move || supervisor.do_send(exited));
-        ChannelActor::start_on(&self.next_arbiter(), link, &self.services, on_exit);
+    pub fn new(pipeline: Pipeline, alive: mpsc::Sender<Infallible>) -> Self {
+        let services = pipeline.services();
+        let mut lanes = Lanes::new(services.config.queue);
+        lanes.is_paused = pipeline.is_paused();
+        Self { pipeline, services, started: 0, sessions: HashMap::new(), lanes, borrowers: HashMap::new(), alive }
     }
 
     /// A new session finds its open messages in the store, so starting it is all that resuming takes.
@@ -113,13 +101,17 @@ impl SupervisorActor {
         woken_by: Option<Seq>,
         ctx: &mut Context<Self>,
     ) -> Option<&mut Registration> {
-        let link = self.services.channels.get(&to.channel).filter(|_| !self.is_closing)?.clone();
-        let (arbiter, generation) = (self.next_arbiter(), self.started);
+        let link = self.services.channels.get(&to.channel).filter(|_| !self.pipeline.is_closing())?.clone();
+        self.started += 1;
+        let (generation, alive) = (self.started, self.alive.clone());
         let (supervisor, exited) = (ctx.address(), SessionExited(key.clone(), generation));
-        let on_exit = OnExit::new(move || supervisor.do_send(exited));
+        let on_exit = OnExit::new(move || {
+            supervisor.do_send(exited);
+            drop(alive);
+        });
         let place = session::Place { key: key.clone(), to: to.clone(), link, services: self.services.clone() };
         let (supervisor, first_fresh) = (ctx.address(), woken_by.unwrap_or(Seq::MAX));
-        let address = SessionActor::start_in_arbiter(&arbiter, move |_| {
+        let address = SessionActor::start_in_arbiter(self.pipeline.next_arbiter(), move |_| {
             SessionActor::new(place, supervisor, first_fresh, on_exit)
         });
         let (deaths, backoff) = self.sessions.get(key).map_or((0, REBUILD_BACKOFF), |dead| (dead.deaths, dead.backoff));
@@ -154,21 +146,13 @@ impl SupervisorActor {
         }
     }
 
-    fn open(&mut self, names: Vec<String>, ctx: &mut Context<Self>) {
-        let services = self.services.clone();
-        for link in names.iter().filter_map(|name| services.channels.get(name)) {
-            self.start_channel(link.clone(), REBUILD_BACKOFF, ctx);
-        }
-        ctx.spawn(services.store.unfinished_chats().into_actor(self).map(|chats, this, ctx| {
+    /// Starts the sessions that have open messages.
+    fn resume(&mut self, ctx: &mut Context<Self>) {
+        ctx.spawn(self.services.store.unfinished_chats().into_actor(self).map(|chats, this, ctx| {
             for to in chats.unwrap_or_default() {
                 this.session(to, None, ctx);
             }
         }));
-    }
-
-    /// A channel that a reload has replaced or removed is not.
-    fn is_wanted(&self, link: &Arc<Link>) -> bool {
-        !self.is_closing && self.services.channels.get(&link.name).is_some_and(|current| Arc::ptr_eq(current, link))
     }
 }
 
@@ -176,7 +160,7 @@ impl Actor for SupervisorActor {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        self.open(self.services.channels.keys().cloned().collect(), ctx);
+        self.resume(ctx);
         self.keep_house(ctx);
     }
 }
@@ -196,7 +180,9 @@ impl Handler<Offer> for SupervisorActor {
     type Result = MessageResult<Offer>;
 
     fn handle(&mut self, Offer(key, bid): Offer, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(self.lanes.offer(&key, bid))
+        let verdict = self.lanes.offer(&key, bid);
+        tracing::debug!(session = %key, ahead = bid.ahead, ?verdict, "a turn was offered");
+        MessageResult(verdict)
     }
 }
 
@@ -212,8 +198,19 @@ impl Handler<Release> for SupervisorActor {
     type Result = ();
 
     fn handle(&mut self, Release(key, turns_left): Release, _: &mut Context<Self>) {
+        if let Some(session) = self.sessions.get_mut(&key) {
+            (session.deaths, session.backoff) = (0, REBUILD_BACKOFF);
+        }
         self.borrowers.remove(&key);
         self.release(&key, turns_left);
+    }
+}
+
+impl Handler<Unpark> for SupervisorActor {
+    type Result = ();
+
+    fn handle(&mut self, Unpark(key, turns): Unpark, _: &mut Context<Self>) {
+        self.release(&key, turns);
     }
 }
 
@@ -251,7 +248,7 @@ impl Handler<Retire> for SupervisorActor {
                 .get_mut(&key)
                 .is_some_and(|session| !std::mem::take(&mut session.was_operated) && session.last_forwarded <= seen)
         {
-            self.sessions.remove(&key).inspect(|session| session.address.do_send(session::Stop));
+            self.sessions.remove(&key);
         }
     }
 }
@@ -275,18 +272,5 @@ impl Handler<SessionExited> for SupervisorActor {
                 this.sessions.remove(&key);
             }
         });
-    }
-}
-
-impl Handler<ChannelExited> for SupervisorActor {
-    type Result = ();
-
-    fn handle(&mut self, ChannelExited(link, mut backoff): ChannelExited, ctx: &mut Context<Self>) {
-        if link.take_restart() {
-            self.start_channel(link, REBUILD_BACKOFF, ctx);
-        } else if self.is_wanted(&link) {
-            tracing::error!(channel = link.name, "a channel died and will be rebuilt");
-            ctx.run_later(backoff.pause(), move |this, ctx| this.start_channel(link, backoff, ctx));
-        }
     }
 }

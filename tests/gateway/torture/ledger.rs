@@ -1,6 +1,37 @@
-//! What the stand-ins saw, and the promises that follow from it. It knows nothing of the gateway's store.
+//! What the stand-ins saw. It knows nothing of the gateway's store.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+pub const CHATS: u64 = 9;
+/// A reply begins with this and `p` with the number of its first message.
+pub const OPENING: &str = "This first paragraph is long enough to be shown:";
+/// A whole reply ends with `a` and the number of each message that it answers, and then this.
+pub const END: &str = "END";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Channel {
+    /// Polled, with edits and no idempotency key.
+    Telegram,
+    /// Pushed, with a key and no edits.
+    Hook,
+    /// A socket with acknowledgements, with edits and no key.
+    Slack,
+}
+
+impl Channel {
+    pub const ALL: [Self; 3] = [Self::Telegram, Self::Hook, Self::Slack];
+
+    pub fn of(chat: u64) -> Self {
+        Self::ALL[chat as usize % 3]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|channel| format!("{channel:?}").eq_ignore_ascii_case(name))
+    }
+}
 
 #[derive(Clone)]
 pub struct Said {
@@ -18,7 +49,7 @@ impl Said {
 }
 
 /// One of the bot's messages, as it stands.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Shown {
     pub chat: u64,
     pub text: String,
@@ -26,29 +57,9 @@ pub struct Shown {
     pub life: u64,
     /// On a platform that has one.
     pub key: Option<String>,
-    pub has_lost_answer: bool,
+    /// The gateway may not know that it was sent: its answer was lost, or its sender died before the chat's next call.
+    pub is_in_the_gap: bool,
 }
-
-#[derive(Default)]
-pub struct Ledger {
-    pub said: Vec<Said>,
-    pub shown: Vec<Shown>,
-    /// The name of each tool call, each time that it ran.
-    pub effects: Vec<String>,
-    /// The messages whose turns the model has seen a tool's result in.
-    pub with_result: BTreeSet<usize>,
-    pub faults: usize,
-    /// What was wrong when it happened.
-    pub offences: Vec<String>,
-}
-
-/// The numbers that follow `letter` in the words of a text.
-pub fn numbers(letter: char, text: &str) -> Vec<usize> {
-    text.split_whitespace().filter_map(|word| word.strip_prefix(letter)?.parse().ok()).collect()
-}
-
-/// A whole reply ends by naming the messages that it answers, and then this.
-pub const END: &str = "END";
 
 impl Shown {
     pub fn answers(&self) -> Vec<usize> {
@@ -56,10 +67,39 @@ impl Shown {
     }
 }
 
+/// The numbers that follow `letter` in the words of a text.
+pub fn numbers(letter: char, text: &str) -> Vec<usize> {
+    text.split_whitespace().filter_map(|word| word.strip_prefix(letter)?.parse().ok()).collect()
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// The process that is running.
+    pub life: u64,
+    pub said: Vec<Said>,
+    /// Nobody is waiting for an answer to this many of them.
+    pub settled: usize,
+    pub shown: Vec<Shown>,
+    /// The name of each tool call, each time that it ran.
+    pub effects: Vec<String>,
+    /// The messages whose turns the model has seen a tool's result in.
+    pub with_result: BTreeSet<usize>,
+    pub faults: usize,
+    /// By the kind of actor.
+    pub panics: BTreeMap<String, usize>,
+    /// The turns whose run or stream has panicked.
+    pub doomed: BTreeSet<i64>,
+    /// What was wrong when it happened.
+    pub offences: Vec<String>,
+    /// By chat, the place of a send that no other call has followed.
+    unconfirmed: BTreeMap<u64, usize>,
+    /// The chats whose next call may be one that a dead channel had begun.
+    shaken: BTreeSet<u64>,
+}
+
 impl Ledger {
-    /// Of the even or the odd chats.
-    pub fn unacknowledged(&self, channel: u64) -> impl Iterator<Item = &Said> {
-        self.said.iter().filter(move |said| said.chat % 2 == channel && !said.is_acknowledged)
+    pub fn unacknowledged(&self, channel: Channel) -> impl Iterator<Item = &Said> {
+        self.said[self.settled..].iter().filter(move |said| Channel::of(said.chat) == channel && !said.is_acknowledged)
     }
 
     pub fn acknowledge(&mut self, number: usize) {
@@ -69,68 +109,64 @@ impl Ledger {
     pub fn open_in(&self, chat: u64) -> usize {
         let mut shown = self.shown.iter().rev().filter(|shown| shown.chat == chat);
         let last = shown.find_map(|shown| shown.answers().pop()).unwrap_or(0);
-        self.said[last..].iter().filter(|said| said.chat == chat).count()
+        self.said[last.max(self.settled)..].iter().filter(|said| said.chat == chat).count()
     }
 
-    /// Whether the gateway cannot know that it was sent: with no key, its answer was lost or its process died next.
-    fn is_in_the_gap(&self, index: usize) -> bool {
-        let shown = &self.shown[index];
-        let next = self.shown[index + 1..].iter().find(|next| next.chat == shown.chat);
-        shown.key.is_none() && (shown.has_lost_answer || next.is_some_and(|next| next.life != shown.life))
+    /// A send with no idempotency key. Returns the message's id.
+    pub fn send(&mut self, chat: u64, text: &str, has_lost_answer: bool) -> usize {
+        let is_in_the_gap = self.shaken.remove(&chat) || has_lost_answer;
+        self.unconfirmed.insert(chat, self.shown.len());
+        self.shown.push(Shown { chat, text: text.into(), life: self.life, key: None, is_in_the_gap });
+        self.shown.len()
     }
 
-    pub fn broken_promises(&self) -> Vec<String> {
-        let mut broken = self.offences.clone();
-        for chat in self.said.iter().map(|said| said.chat).collect::<BTreeSet<_>>() {
-            let (mut answered, mut may_repeat) = (Vec::new(), false);
-            for (index, shown) in self.shown.iter().enumerate().filter(|(_, shown)| shown.chat == chat) {
-                let answers = shown.answers();
-                if answers.is_empty() {
-                    // Blocks are parts of a reply. A draft has to be finished in place.
-                    let is_stub = shown.key.is_none() && !shown.text.is_empty() && !self.is_in_the_gap(index);
-                    broken.extend(is_stub.then(|| format!("chat {chat} is left with {:?}", shown.text)));
-                    continue;
-                }
-                if !(may_repeat && answered.ends_with(&answers)) {
-                    answered.extend(answers);
-                }
-                may_repeat = self.is_in_the_gap(index);
-            }
-            let asked: Vec<_> = self.said.iter().filter(|said| said.chat == chat).map(|said| said.number).collect();
-            if let Some(at) = (0..asked.len().max(answered.len())).find(|at| asked.get(*at) != answered.get(*at)) {
-                broken.push(format!("chat {chat} asked {:?} and was answered {:?}", asked.get(at), answered.get(at)));
-            }
+    pub fn send_once(&mut self, chat: u64, text: &str, key: &str) {
+        let key = Some(key.to_owned());
+        if !self.shown.iter().rev().any(|shown| shown.key == key) {
+            self.shown.push(Shown { chat, text: text.into(), life: self.life, key, is_in_the_gap: false });
         }
-        let mut seen = BTreeSet::new();
-        broken.extend(self.effects.iter().filter(|call| !seen.insert(*call)).map(|call| format!("{call} ran twice")));
-        broken
+    }
+
+    pub fn edit(&mut self, id: usize, text: &str) {
+        let shown = &mut self.shown[id - 1];
+        shown.text = text.into();
+        self.unconfirmed.remove(&shown.chat);
+        self.shaken.remove(&shown.chat);
+    }
+
+    /// Its actor is about to die.
+    pub fn note_panic_of(&mut self, channel: Channel) {
+        for chat in (1..=CHATS).filter(|chat| Channel::of(*chat) == channel) {
+            self.doubt(chat);
+            self.shaken.insert(chat);
+        }
+    }
+
+    pub fn note_kill(&mut self) {
+        (1..=CHATS).for_each(|chat| self.doubt(chat));
+        self.shaken.clear();
+        self.life += 1;
+    }
+
+    fn doubt(&mut self, chat: u64) {
+        if let Some(place) = self.unconfirmed.remove(&chat) {
+            self.shown[place].is_in_the_gap = true;
+        }
     }
 }
 
 impl fmt::Display for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let answers: usize = self.shown.iter().map(|shown| shown.answers().len()).sum();
-        let (said, effects, faults) = (self.said.len(), self.effects.len(), self.faults);
+        let answers: Vec<_> = self.shown.iter().flat_map(Shown::answers).collect();
+        let answered = BTreeSet::from_iter(&answers).len();
         write!(
             f,
-            "{said} messages, {effects} tool calls, {faults} faults, {} repeated answers",
-            answers.saturating_sub(said)
+            "{} messages, {answered} answered, {} repeated answers, {} tool calls, {} faults, panics {:?}",
+            self.said.len(),
+            answers.len() - answered,
+            self.effects.len(),
+            self.faults,
+            self.panics
         )
     }
-}
-
-#[test]
-fn the_checker_finds_each_broken_promise() {
-    let finds = |texts: &[(&str, u64)], effects: &[&str]| {
-        let said = (1..=2).map(|number| Said { number, chat: 0, wants_tool: false, is_acknowledged: true }).collect();
-        let shown = texts.iter().map(|&(text, life)| Shown { text: text.into(), life, ..Shown::default() }).collect();
-        let effects = effects.iter().map(ToString::to_string).collect();
-        Ledger { said, shown, effects, ..Ledger::default() }.broken_promises().len()
-    };
-    assert_eq!(finds(&[("a1 END", 0), ("a1 END", 1), ("dra", 1), ("a2 END", 2)], &["x", "y"]), 0);
-    assert_eq!(finds(&[("a1 END", 0)], &[]), 1, "lost");
-    assert_eq!(finds(&[("a2 END", 0), ("a1 END", 0)], &[]), 1, "out of order");
-    assert_eq!(finds(&[("a1 END", 0), ("a1 END", 0), ("a2 END", 0)], &[]), 1, "repeated");
-    assert_eq!(finds(&[("dra", 0), ("a1 a2 END", 0)], &[]), 1, "a stub");
-    assert_eq!(finds(&[("a1 a2 END", 0)], &["x", "x"]), 1, "a tool twice");
 }

@@ -1,12 +1,14 @@
-//! Random traffic with tools, through kills, reloads and failing servers. `TORTURE_KILLS` and `TORTURE_SEED` change the
-//! run; the seed fixes what is done, though not where the scheduler lets each kill fall.
+//! Random traffic with tools, through kills, panics, reloads and failing servers. `TORTURE_KILLS` and `TORTURE_SEED`
+//! change the run; the seed fixes what is done, though not where the scheduler lets each kill or panic fall.
 
+mod checker;
 mod ledger;
-mod stand_ins;
+mod outside;
+mod platforms;
+mod saboteur;
 
 use std::{
-    io::{Read, Write},
-    net::{SocketAddr, TcpStream},
+    net::SocketAddr,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
@@ -14,96 +16,126 @@ use std::{
 
 use fastrand::Rng;
 
-use self::stand_ins::{Outside, Shared};
+use self::{
+    checker::{Claim, Claims},
+    ledger::{CHATS, Channel, numbers},
+    outside::{Outside, Shared},
+    platforms::offer,
+};
 use crate::support::*;
 
-const CHATS: u64 = 8;
-/// A person waits once this many of their messages are unanswered, which is short of what the gateway may refuse.
-const MOST_OPEN: usize = 12;
+struct Torture {
+    world: World,
+    outside: Shared,
+    address: SocketAddr,
+    random: Rng,
+}
+
+impl Torture {
+    fn configure(&mut self) {
+        let (root, random) = (format!("http://{}", self.address), &mut self.random);
+        self.world.configure(json!({
+            "log": "warn",
+            "providers": {"test": {"base_url": format!("{root}/model")}},
+            "agent": {"context_tokens": 10_000_000},
+            "tools": {"web_fetch": {"allow_origins": root}},
+            "streaming": {"delay": "0s"},
+            "queue": {"cap": random.usize(1..6), "max_concurrent": random.usize(2..10)},
+            // A change of `context_messages` restarts a channel.
+            "channels": {
+                "telegram": {"api_root": root, "allow_from": Vec::from_iter(1..=CHATS), "context_messages": random.u8(..)},
+                "hook": {"callback_url": format!("{root}/callback"), "context_messages": random.u8(..)},
+                "slack": {
+                    "bot_token": "xoxb-1", "app_token": "xapp-1", "api_root": format!("{root}/slack"),
+                    "allow_from": "U1", "rate_limit": false, "context_messages": random.u8(..),
+                },
+            },
+        }));
+    }
+
+    fn converse(&mut self, gateway: &Gateway) {
+        self.outside.lock().unwrap().write(&mut self.random);
+        offer(&self.outside, gateway.address);
+        if self.random.u8(..15) == 0 {
+            self.configure();
+            gateway.call("config.reload", json!({}));
+        }
+        thread::sleep(Duration::from_millis(self.random.u64(..100)));
+    }
+
+    /// Left in peace, the gateway finishes everything with no restart to help it.
+    fn settle(&self, gateway: &Gateway) {
+        self.outside.lock().unwrap().is_calm = true;
+        until("every message to be acknowledged", || {
+            offer(&self.outside, gateway.address);
+            let outside = self.outside.lock().unwrap();
+            Channel::ALL.iter().all(|channel| outside.ledger.unacknowledged(*channel).next().is_none())
+        });
+        self.world.settle();
+        let mut outside = self.outside.lock().unwrap();
+        (outside.is_calm, outside.ledger.settled) = (false, outside.ledger.said.len());
+    }
+
+    /// The kill falls while messages are coming in. Half the time the disk has just stalled, so that whatever the
+    /// gateway does ahead of a commit is sure to be found out.
+    fn kill(&mut self, mut gateway: Gateway) {
+        let lock = self.random.bool().then(|| self.world.database());
+        lock.iter().for_each(|database| database.execute_batch("BEGIN IMMEDIATE").unwrap());
+        let pause = Duration::from_micros(self.random.u64(..if lock.is_some() { 60_000 } else { 8000 }));
+        self.outside.lock().unwrap().write(&mut self.random);
+        let (outside, address) = (&self.outside, gateway.address);
+        thread::scope(|scope| {
+            scope.spawn(|| offer(outside, address));
+            thread::sleep(pause);
+            assert_eq!(gateway.child.as_mut().unwrap().try_wait().unwrap(), None, "the gateway has ended by itself");
+            gateway.kill();
+        });
+        self.outside.lock().unwrap().ledger.note_kill();
+        assert_lacks(self.world.log(), "panicked");
+    }
+
+    fn claims(&self) -> Claims {
+        let database = self.world.database();
+        let mut rows = database.prepare("SELECT body ->> 'content', outcome, turn FROM messages").unwrap();
+        let claim = |row: &rusqlite::Row<'_>| {
+            Ok((numbers('q', &row.get::<_, String>(0)?)[0], Claim { outcome: row.get(1)?, turn: row.get(2)? }))
+        };
+        rows.query_map([], claim).unwrap().map(Result::unwrap).collect()
+    }
+}
 
 fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |value| value.parse().unwrap())
 }
 
-/// Even chats are on Telegram, and odd ones on the webhook channel. Each process has addresses of its own.
-fn configure(world: &World, outside: SocketAddr, life: u64, random: &mut Rng) {
-    let root = format!("http://{outside}/{life}");
-    world.configure(json!({
-        "log": "warn",
-        "providers": {"test": {"base_url": format!("{root}/model")}},
-        "agent": {"context_tokens": 10_000_000},
-        "tools": {"web_fetch": {"allow_origins": root}},
-        "streaming": {"delay": "0s"},
-        "queue": {"cap": random.usize(1..6), "max_concurrent": random.usize(2..10)},
-        "channels": {
-            "telegram": {"api_root": root, "allow_from": Vec::from_iter(0..=CHATS), "context_messages": random.u8(..)},
-            "hook": {"callback_url": format!("{root}/callback"), "context_messages": random.u8(..)},
-        },
-    }));
-}
-
-/// Whether the gateway, which may be dead, has acknowledged it.
-fn post(gateway: SocketAddr, message: &Value) -> std::io::Result<bool> {
-    let (mut socket, body, mut status) = (TcpStream::connect(gateway)?, message.to_string(), [0; 12]);
-    let head = format!("authorization: Bearer {}\r\ncontent-length: {}", gateway::HOOK_SECRET, body.len());
-    socket
-        .write_all(format!("POST /api/channels/hook/webhook HTTP/1.1\r\nhost: x\r\n{head}\r\n\r\n{body}").as_bytes())?;
-    socket.read_exact(&mut status).map(|()| status.ends_with(b"202"))
-}
-
-/// Offers the webhook chats' messages in order, until one is not acknowledged.
-fn offer(outside: &Shared, gateway: SocketAddr) {
-    loop {
-        let Some(said) = outside.lock().unwrap().ledger.unacknowledged(1).next().cloned() else { return };
-        let message =
-            json!({"id": said.number, "chatId": said.chat, "sender": {"id": "member"}, "content": said.text()});
-        if !post(gateway, &message).unwrap_or(false) {
-            return;
-        }
-        outside.lock().unwrap().ledger.acknowledge(said.number);
-    }
-}
-
 #[test]
 fn nothing_is_lost_repeated_or_out_of_order() {
+    saboteur::take_over();
     let (kills, seed) = (setting("TORTURE_KILLS", 10), setting("TORTURE_SEED", 1));
-    let (world, mut random) = (World::new(json!({})), Rng::with_seed(seed));
+    let mut random = Rng::with_seed(seed);
     let outside = Arc::new(Mutex::new(Outside::new(random.fork())));
-    let address = stand_ins::serve(outside.clone());
-    let start = |life, random: &mut Rng| {
-        outside.lock().unwrap().life = life;
-        configure(&world, address, life, random);
-        world.start()
-    };
+    let (world, address) = (World::new(json!({})), outside::serve(outside.clone()));
+    let mut torture = Torture { world, outside: outside.clone(), address, random };
     for life in 0..kills {
-        let mut gateway = start(life, &mut random);
-        for _ in 0..random.usize(1..8) {
-            outside.lock().unwrap().write(&mut random);
-            offer(&outside, gateway.address);
-            if random.u8(..20) == 0 {
-                configure(&world, address, life, &mut random);
-                gateway.call("config.reload", json!({}));
-            }
-            thread::sleep(Duration::from_millis(random.u64(..100)));
-        }
-        // The kill falls while messages are coming in.
-        outside.lock().unwrap().write(&mut random);
-        let target = gateway.address;
-        thread::scope(|scope| {
-            scope.spawn(|| offer(&outside, target));
-            thread::sleep(Duration::from_micros(random.u64(..8000)));
-            gateway.kill();
+        torture.configure();
+        let gateway = match life % 3 {
+            0 => saboteur::start(&torture.world, address, "torture::nothing_is_lost_repeated_or_out_of_order"),
+            _ => torture.world.start(),
+        };
+        until("each kind of actor to have panicked", || {
+            torture.converse(&gateway);
+            outside.lock().unwrap().ledger.panics.len() == saboteur::ACTORS.len()
         });
+        (0..torture.random.usize(..7)).for_each(|_| torture.converse(&gateway));
+        if life == 0 || torture.random.u8(..8) == 0 {
+            torture.settle(&gateway);
+        }
+        torture.kill(gateway);
     }
-    let gateway = start(kills, &mut random);
-    until("every message to be acknowledged", || {
-        offer(&outside, gateway.address);
-        let outside = outside.lock().unwrap();
-        [0, 1].iter().all(|channel| outside.ledger.unacknowledged(*channel).next().is_none())
-    });
-    world.settle();
-    let ledger = std::mem::take(&mut outside.lock().unwrap().ledger);
-    println!("seed {seed}, {kills} kills: {ledger}");
-    assert_eq!(ledger.broken_promises(), [""; 0]);
-    assert_eq!(world.count("messages WHERE outcome IN ('answered', 'merged')"), ledger.said.len() as i64);
+    let gateway = torture.world.start();
+    torture.settle(&gateway);
+    let outside = outside.lock().unwrap();
+    println!("seed {seed}, {kills} kills: {}", outside.ledger);
+    let broken = checker::broken_promises(&outside.ledger, &torture.claims());
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Call, Command, Done, NOT_ALLOWED, Refused, SessionActor, command, look, typed_name};
 use crate::{
-    message::{Message, Role},
+    message::Role,
     words::{Phrase, phrase},
 };
 
@@ -14,14 +14,9 @@ const FAILED: Phrase = phrase!("That command did not work. Please try again late
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 impl SessionActor {
-    pub(in crate::actors::session) fn added_command(&self, message: &Message) -> Option<&'static Command> {
-        let typed = typed_name(message)?;
-        self.place
-            .services
-            .extensions
-            .commands(&self.place.to.channel)
-            .any(|(name, ..)| *name == typed)
-            .then_some(COMMAND)
+    pub(super) fn added_command(&self, typed: &str) -> Option<&'static Command> {
+        let mut commands = self.place.services.extensions.commands(&self.place.to.channel);
+        commands.any(|(name, ..)| name == typed).then_some(COMMAND)
     }
 }
 

@@ -140,14 +140,9 @@ pub fn menu() -> Vec<(&'static str, Phrase)> {
         .collect()
 }
 
-/// Anything else that starts with a slash, such as a path, is for the model.
-pub fn parse(message: &Message) -> Option<&'static Command> {
-    built_in(&typed_name(message)?)
-}
-
 /// Whether it is a built-in command and nothing more.
 pub fn is_bare(message: &Message) -> bool {
-    parse(message).is_some() && first_word(&message.content).1.is_empty()
+    typed_name(message).is_some_and(|name| is_built_in_command(&name)) && first_word(&message.content).1.is_empty()
 }
 
 pub fn is_built_in_command(name: &str) -> bool {
@@ -187,6 +182,12 @@ fn help(session: &mut SessionActor, call: Call<'_>) -> Result<Done, Refused> {
 }
 
 impl SessionActor {
+    /// Anything else that starts with a slash, such as a path, is for the model.
+    pub(super) fn command_in(&self, message: &Message) -> Option<&'static Command> {
+        let name = typed_name(message)?;
+        built_in(&name).or_else(|| self.added_command(&name))
+    }
+
     pub(super) fn run_command(&mut self, command: &Command, turn: Turn, ctx: &mut Context<Self>) {
         self.tell_refused(ctx);
         let (mut effects, before, from) = (Cancelled::default(), self.overrides.clone(), turn.first());
