@@ -134,8 +134,11 @@ fn nothing_is_lost_repeated_or_out_of_order() {
     }
     let gateway = torture.world.start();
     torture.settle(&gateway);
-    let outside = outside.lock().unwrap();
-    println!("seed {seed}, {kills} kills: {}", outside.ledger);
-    let broken = checker::broken_promises(&outside.ledger, &torture.claims());
+    let claims = torture.claims();
+    let broken = {
+        let ledger = &outside.lock().unwrap().ledger;
+        println!("seed {seed}, {kills} kills: {ledger}");
+        checker::broken_promises(ledger, &claims)
+    };
     assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

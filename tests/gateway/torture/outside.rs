@@ -13,6 +13,7 @@ use fastrand::Rng;
 use super::{
     ledger::{CHATS, Channel, END, Ledger, OPENING, Said, numbers},
     platforms,
+    saboteur::ACTORS,
 };
 use crate::support::{http::Exchange, model::Call, *};
 
@@ -69,10 +70,13 @@ impl Outside {
         self.random.choice([Mishap::Status(429), Mishap::Status(503), Mishap::HangUp, Mishap::LoseAnswer])
     }
 
-    /// Whether an actor that has asked is to panic. The first of each kind is.
+    /// Whether an actor that has asked is to panic. Each kind does once before any does twice.
     fn sentence(&mut self, event: &Value) -> bool {
         let (actor, ledger) = (event["actor"].as_str().unwrap(), &mut self.ledger);
-        if self.is_calm || (ledger.panics.contains_key(actor) && self.random.u8(..6) > 0) {
+        // These two ask far more often than the others.
+        let odds = if matches!(actor, "session" | "supervisor") { 12 } else { 4 };
+        let is_due = ledger.panics.len() == ACTORS.len() && self.random.u8(..odds) == 0;
+        if self.is_calm || (ledger.panics.contains_key(actor) && !is_due) {
             return false;
         }
         *ledger.panics.entry(actor.into()).or_default() += 1;
