@@ -18,8 +18,6 @@ use super::peer::{Failure, Peer, START_TIMEOUT};
 use crate::{config::Extension, net::Backoff};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// A process that lasted this long was sound, so its end starts the backoff afresh.
-const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 pub struct Service {
     pub extension: Arc<Extension>,
@@ -128,10 +126,7 @@ async fn supervise(extension: Arc<Extension>, state: watch::Sender<State>, resta
         let once = async {
             let Err(failure) = serving.await;
             tracing::warn!(extension = extension.name, "it will be started again: {failure}");
-            if started.elapsed() >= STABLE_AFTER {
-                backoff.reset();
-            }
-            let pause = backoff.pause();
+            let pause = backoff.pause_after(started.elapsed());
             state.send_modify(|state| {
                 (state.peer, state.retry_at) = (None, Some(Instant::now() + pause));
                 state.last_error = Some(failure.to_string());

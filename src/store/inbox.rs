@@ -159,17 +159,17 @@ fn accept_up_to(tx: &mut Tx<'_>, account: &str, inbound: &Inbound, highest_role:
         return Ok(false);
     }
 
-    let paired = pairing::role(tx, &message.sender)?;
-    let verdict = match (admission, paired) {
+    let configured = if let Admission::Admit(role) = admission { Some(*role) } else { None };
+    let verdict = match (admission, Role::of(configured, pairing::role(tx, &message.sender)?, highest_role)) {
         (Admission::Close(outcome, detail), _) => Err((*outcome, detail.as_str())),
-        (Admission::Admit(role), _) => Ok(paired.map_or(*role, |paired| paired.max(*role))),
-        (Admission::Stranger { .. }, Some(role)) => Ok(role),
-        (Admission::Stranger { invite }, None) => {
-            invite.map(|invitation| pairing::invite(tx, message, invitation)).transpose()?;
+        (_, Some(role)) => Ok(role),
+        (_, None) => {
+            if let Admission::Stranger { invite: Some(invitation) } = admission {
+                pairing::invite(tx, message, *invitation)?;
+            }
             Err((Outcome::Refused, "the sender is not admitted"))
         }
     };
-    let verdict = verdict.map(|role| role.min(highest_role));
     let (role, (outcome, detail)) = (verdict.ok(), verdict.err().unzip());
     let seq = tx.insert(
         "INSERT INTO messages

@@ -190,7 +190,7 @@ fn fire(
         return Ok(());
     }
     // A job has no more rights than its person has today, and ends with their admission.
-    let today = (*granted).max(pairing::role(tx, &job.origin.sender)?).min(Some(*highest_role));
+    let today = Role::of(*granted, pairing::role(tx, &job.origin.sender)?, *highest_role);
     let role = job.role.map_or(Some(Role::Owner), |then| today.map(|today| today.min(then)));
     // A person's job says itself if it is from a group. The operator's may name a chat by a trusted person's id.
     let is_a_persons = job.role.is_some() || today >= Some(Role::Member);

@@ -148,20 +148,24 @@ impl Store {
     ) -> Pending<()> {
         let key = SessionKey::of(&to);
         self.insist(move |tx| {
-            let Some(message) = open_messages(tx, &key)?.into_iter().next() else { return Ok(()) };
-            let (turn, reply_to) = (Some(message.seq), vec![message.message.id.clone()]);
+            let mut open = open_messages(tx, &key)?;
+            let Some(first) = open.first().cloned() else { return Ok(()) };
+            // The rest of a turn that has taken steps would otherwise take them again.
+            open.retain(|other| other.seq == first.seq || other.turn == Some(first.seq));
+            let reply_to = open.iter().map(|accepted| accepted.message.id.clone()).collect();
             let (overrides, memo) = load(tx, &key)?.unwrap_or_default();
             let notice =
-                notice.text(memo.clues.after(&message.message).language(overrides.language.unwrap_or(configured)));
+                notice.text(memo.clues.after(&first.message).language(overrides.language.unwrap_or(configured)));
+            let failed = |message| Settled {
+                message,
+                outcome: Outcome::Failed,
+                detail: Some(detail.into()),
+                turn: Some(first.seq),
+                started_at: None,
+            };
             let settlement = Settlement {
-                outgoing: Some(Outgoing::of_turn(message.seq, Purpose::Reply, notice.into(), reply_to)),
-                outcomes: vec![Settled {
-                    message,
-                    outcome: Outcome::Failed,
-                    detail: Some(detail.into()),
-                    turn,
-                    started_at: None,
-                }],
+                outgoing: Some(Outgoing::of_turn(first.seq, Purpose::Reply, notice.into(), reply_to)),
+                outcomes: open.into_iter().map(failed).collect(),
                 ..Settlement::default()
             };
             settle(tx, &key, &to, &settlement)

@@ -26,8 +26,6 @@ use crate::{
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// A session that lasted this long was sound, so its end starts the backoff afresh.
-const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// The program may be waiting for someone to turn the feature on for the tailnet.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -83,10 +81,7 @@ impl Tunnel<'_> {
             let Err(error) = self.run().await;
             self.session = None;
             report(self.reach, Err(&format!("{error:#}")));
-            if started.elapsed() >= STABLE_AFTER {
-                backoff.reset();
-            }
-            sleep(backoff.pause()).await;
+            sleep(backoff.pause_after(started.elapsed())).await;
         }
     }
 

@@ -66,7 +66,7 @@ methods! { caller;
         let (group, sender) = (group_id.as_ref().map(|_| Group { addressed: true }), Sender { id: sender_id, name: String::new(), channel });
         let message = Message { chat_id: group_id.unwrap_or_else(|| sender.id.clone()), group, sender, ..Message::default() };
         let paired = caller.store().pairings(true).await?.paired.into_iter().find(|paired| paired.sender.person() == message.sender.person());
-        let role = link.role_of(&message).max(paired.map(|paired| paired.role)).min(Some(link.capabilities.highest_role));
+        let role = Role::of(link.role_of(&message), paired.map(|paired| paired.role), link.capabilities.highest_role);
         json!({"role": role, "agent": caller.services.config.agents.for_message(&message).name})
     }
 
