@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{AdapterSettings, KINDS};
+use crate::config::adapter_schemas;
 
 pub struct Declaration {
     pub kind: &'static str,
@@ -19,10 +20,9 @@ pub struct Setting {
 }
 
 pub fn all() -> Vec<Declaration> {
-    let schema = schemars::schema_for!(AdapterSettings).to_value();
+    let schemas = adapter_schemas::<AdapterSettings>();
     let declare = |kind: &'static str| {
-        let mut definitions = schema["$defs"].as_object().into_iter().flatten();
-        let own = definitions.find(|(name, _)| name.eq_ignore_ascii_case(kind));
+        let own = schemas.iter().find(|(name, _)| name.eq_ignore_ascii_case(kind));
         let own = own.map_or(&Value::Null, |(_, own)| own);
         Declaration {
             kind,
@@ -58,11 +58,9 @@ mod tests {
 
     #[test]
     fn every_type_and_setting_is_described_for_the_forms() {
-        let schema = schemars::schema_for!(AdapterSettings).to_value();
-        let types = schema["$defs"].as_object().unwrap().iter();
-        let types: Vec<_> =
-            types.filter(|(name, _)| KINDS.iter().any(|it| name.eq_ignore_ascii_case(it.name))).collect();
-        assert!(!types.is_empty());
+        let mut types = adapter_schemas::<AdapterSettings>();
+        types.remove("OfExtension");
+        assert_eq!(types.len(), KINDS.len());
         for (name, own) in types {
             assert!(own["description"].is_string(), "say where the credentials of {name} come from");
             for (key, shape) in own["properties"].as_object().unwrap() {

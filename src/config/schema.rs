@@ -7,7 +7,7 @@ use schemars::{
     generate::SchemaSettings,
     transform::{RecursiveTransform, Transform},
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{agents::Route, models, providers, schedule, *};
 use crate::words::Choice;
@@ -61,7 +61,15 @@ struct Channel<Adapters> {
     adapter: Adapters,
 }
 
-/// `Adapters` is any one adapter's own settings.
+/// The definition of each adapter's settings, by its name. `Adapters` is any one adapter's own settings.
+pub fn adapter_schemas<Adapters: JsonSchema>() -> Map<String, Value> {
+    let mut any = schemars::schema_for!(Adapters).to_value();
+    let choices = any["anyOf"].take();
+    let names =
+        choices.as_array().into_iter().flatten().filter_map(|choice| choice["$ref"].as_str()?.rsplit('/').next());
+    names.map(|name| (name.into(), any["$defs"][name].take())).collect()
+}
+
 pub fn schema<Adapters: JsonSchema>() -> Value {
     let mut plain = RecursiveTransform(|schema: &mut Schema| {
         // These comments are written for the code's readers; the example file has those for users.
@@ -72,9 +80,9 @@ pub fn schema<Adapters: JsonSchema>() -> Value {
     let mut schema = generator.into_root_schema_for::<File<Channel<Adapters>>>().to_value();
     // A channel's keys are spread over its own definition and its adapter's, so neither can refuse the rest.
     // An adapter keeps its descriptions, for the console's form.
-    let adapters = schema["definitions"]["Channel"]["anyOf"].to_string();
+    let adapters = adapter_schemas::<Adapters>();
     for (name, section) in schema["definitions"].as_object_mut().into_iter().flatten() {
-        if adapters.contains(&format!("/{name}\"")) {
+        if adapters.contains_key(name) {
             continue;
         }
         <&mut Schema>::try_from(&mut *section).into_iter().for_each(|section| plain.transform(section));
