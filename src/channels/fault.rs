@@ -48,6 +48,12 @@ impl Fault {
     pub fn unseen(self) -> Self {
         if self.kind == FaultKind::Unanswered { Self { kind: FaultKind::Transient, ..self } } else { self }
     }
+
+    /// For an enclosure, which has rules and permissions of its own: where it is refused, words may still get through.
+    pub fn in_words(self) -> Self {
+        let is_final = matches!(self.kind, FaultKind::Permanent | FaultKind::Gone);
+        if is_final { Self { kind: FaultKind::BadEnclosure, ..self } } else { self }
+    }
 }
 
 impl From<tokio::time::error::Elapsed> for Fault {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{Fault, FaultKind};
-use crate::message::{Media, Message};
+use crate::message::{File, Media, Message};
 
 pub struct WebhookRequest {
     /// Or HEAD.
@@ -31,6 +31,8 @@ pub enum Receipt {
     Json(Value),
     /// 200 with a body of this type, which must be none that a browser would run.
     Typed(&'static str, Bytes),
+    /// 200 with a file from the media cache: fitted for the channel and of that type, or else as it is, to be saved.
+    Kept { file: File, shown_as: Option<&'static str> },
 }
 
 /// Why a request was not accepted.

@@ -38,6 +38,8 @@ pub struct Received {
 pub struct Session {
     pub webhook: String,
     pub expires_at: Millis,
+    /// A reaction needs it even in a direct chat.
+    pub conversation: String,
 }
 
 impl Received {
@@ -69,7 +71,8 @@ impl Received {
             message.quote = Some(Quote { content, author: is_ours.then(|| "you".into()) });
         }
         let webhook = self.session_webhook.unwrap_or_default();
-        (message, Session { webhook, expires_at: self.session_webhook_expired_time.unwrap_or_default() })
+        let expires_at = self.session_webhook_expired_time.unwrap_or_default();
+        (message, Session { webhook, expires_at, conversation: self.conversation_id })
     }
 }
 

@@ -51,7 +51,9 @@ struct Dingtalk {
     api: Api,
     uses_cards: bool,
     /// By chat, the session webhook of its newest message, for as long as that lasts.
-    sessions: Cache<Option<Url>>,
+    sessions: Cache<Url>,
+    /// By chat, DingTalk's id for it.
+    conversations: Cache<String>,
 }
 
 pub const KIND: Kind = Kind {
@@ -72,7 +74,7 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         client_secret,
         token: Token::default(),
     };
-    Ok(Arc::new(Dingtalk { api, uses_cards: cards, sessions: Cache::default() }))
+    Ok(Arc::new(Dingtalk { api, uses_cards: cards, sessions: Cache::default(), conversations: Cache::default() }))
 }
 
 #[async_trait(?Send)]
@@ -87,10 +89,11 @@ impl Adapter for Dingtalk {
                 picture: Fit { side: u32::MAX, bytes: MAX_FILE_BYTES },
                 picture_types: &["image/jpeg", "image/png", "image/gif"],
                 bytes: MAX_FILE_BYTES,
-                needs_opus: false,
+                needs_opus: true,
                 caption: 0,
             }),
             buttons: Some(ButtonLimits { count: 5, text: MAX_TEXT_BYTES * 3 / 4 }),
+            reactions: true,
             hint: "This chat is in DingTalk. It shows simple Markdown; prefer lists to tables.",
             ..Capabilities::of(Format { dialect: Dialect::Markdown, limit: MAX_TEXT_BYTES, unit: Unit::Bytes })
         }

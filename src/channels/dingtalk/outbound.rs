@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use pulldown_cmark::{Event, Parser};
 use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{Dingtalk, api};
 use crate::{
-    channels::{Fault, FaultKind, Post, Text, shared::inert},
+    channels::{
+        Fault, FaultKind, Post, Text,
+        shared::{Opus, commonmark, inert},
+    },
     message::{
         Button, Destination, Enclosure, File, Kind,
         text::{fenced, one_line},
@@ -20,6 +22,10 @@ use crate::{
 const CARD_TEMPLATE: &str = "589420e2-c1e2-46ef-a5ed-b8728e654da9.schema";
 /// How the id of a message that is a card begins.
 const CARD: &str = "card_";
+/// A reaction that is a label with any text, and the ids of a label's template and background.
+const TEXT_EMOTION: u8 = 2;
+const LABEL: (&str, &str) = ("2659900", "im_bg_1");
+const MAX_VOICE_BYTES: usize = 2_000_000;
 
 /// One message, as each of the two ways wants it.
 struct Letter {
@@ -41,6 +47,7 @@ impl Dingtalk {
     pub(super) async fn post(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
         let sent = async {
             let letter = match &post.enclosure {
+                Some(Enclosure::Reaction { message_id, emoji }) => return self.react(to, message_id, emoji).await,
                 Some(Enclosure::File(file)) => self.enclose(file).await?,
                 Some(Enclosure::Buttons(buttons)) => question(&post.text, buttons)?,
                 _ => words(&post.text)?,
@@ -48,7 +55,7 @@ impl Dingtalk {
             if self.reply(&to.chat_id, &letter).await? { Ok(String::new()) } else { self.push(to, letter).await }
         };
         sent.await.map_err(|fault| match fault.kind {
-            FaultKind::Permanent if post.enclosure.is_some() => FaultKind::BadEnclosure.because(fault.detail),
+            FaultKind::Permanent if post.enclosure.is_some() => fault.in_words(),
             // A session takes no file, so waiting for one would hold the file, and what follows it, for ever.
             FaultKind::Closed if matches!(post.enclosure, Some(Enclosure::File(_))) && self.has_session(to) => {
                 FaultKind::BadEnclosure.because(fault.detail)
@@ -58,12 +65,25 @@ impl Dingtalk {
     }
 
     fn has_session(&self, to: &Destination) -> bool {
-        self.sessions.get(&to.chat_id).flatten().is_some()
+        self.sessions.get(&to.chat_id).is_some()
+    }
+
+    async fn react(&self, to: &Destination, message_id: &str, emoji: &str) -> Result<String, Fault> {
+        let conversation = self.conversations.get(&to.chat_id).or_else(|| is_group(to).then(|| to.chat_id.clone()));
+        let conversation = conversation.ok_or_else(|| FaultKind::Permanent.because("the chat's own id is unknown"))?;
+        let reaction = json!({
+            "robotCode": self.api.client_id, "openMsgId": message_id, "openConversationId": conversation,
+            "emotionType": TEXT_EMOTION, "emotionName": emoji,
+            "textEmotion": {"emotionId": LABEL.0, "backgroundId": LABEL.1, "emotionName": emoji, "text": emoji},
+        });
+        let answer: Value = self.api.call(Method::POST, "robot/emotion/reply", &reaction).await?;
+        let refused = || FaultKind::Permanent.because("DingTalk did not add the reaction");
+        if answer["success"] == false { Err(refused()) } else { Ok(String::new()) }
     }
 
     /// Says whether it went by the chat's session, which needs no permission and reaches outsiders too.
     async fn reply(&self, chat_id: &str, letter: &Letter) -> Result<bool, Fault> {
-        let Some((webhook, body)) = self.sessions.get(chat_id).flatten().zip(letter.for_session.as_ref()) else {
+        let Some((webhook, body)) = self.sessions.get(chat_id).zip(letter.for_session.as_ref()) else {
             return Ok(false);
         };
         match api::result(self.api.uploads.request_to(Method::POST, webhook).json(body)).await {
@@ -91,7 +111,11 @@ impl Dingtalk {
     }
 
     async fn enclose(&self, file: &File) -> Result<Letter, Fault> {
-        let (template, fields) = if file.kind == Kind::Image {
+        let is_short_voice = file.kind == Kind::Voice && file.bytes.len() <= MAX_VOICE_BYTES;
+        let (template, fields) = if let Some(sound) = is_short_voice.then(|| Opus::read(&file.bytes)).flatten() {
+            let (id, duration) = (self.api.upload("voice", file).await?, sound.length.as_millis().to_string());
+            ("sampleAudio", json!({"mediaId": id, "duration": duration}))
+        } else if file.kind == Kind::Image {
             ("sampleImageMsg", json!({"photoURL": self.api.upload("image", file).await?}))
         } else {
             let (id, extension) = (self.api.upload("file", file).await?, Path::new(&file.name).extension());
@@ -183,8 +207,5 @@ fn titled(text: &Text) -> Result<Value, Fault> {
 fn markdown(text: &Text) -> Result<String, Fault> {
     let Text::Markup(source) = text else { return Ok(fenced(text.as_str())) };
     inert::check_links(source)?;
-    let breaks = Parser::new(source).into_offset_iter().filter(|(event, _)| *event == Event::SoftBreak);
-    let mut spaced = source.clone();
-    breaks.enumerate().for_each(|(before, (_, range))| spaced.insert_str(range.start + 2 * before, "  "));
-    Ok(spaced)
+    Ok(commonmark::keep_lines_and_rows(source))
 }

@@ -101,9 +101,12 @@ impl Dingtalk {
         }
     }
 
-    fn remember(&self, chat_id: &str, Session { webhook, expires_at }: Session) {
+    fn remember(&self, chat_id: &str, Session { webhook, expires_at, conversation }: Session) {
+        self.conversations.put(chat_id, conversation);
         let left = u32::try_from(expires_at.saturating_sub(message::now())).unwrap_or_default();
-        let webhook = self.api.uploads.own(&webhook, &["dingtalk.com"]).ok();
-        self.sessions.put_for(chat_id, webhook, Duration::from_millis(left.into()));
+        match self.api.uploads.own(&webhook, &["dingtalk.com"]) {
+            Ok(webhook) => self.sessions.put_for(chat_id, webhook, Duration::from_millis(left.into())),
+            Err(_) => self.sessions.forget(chat_id),
+        }
     }
 }

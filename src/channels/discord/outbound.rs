@@ -37,13 +37,8 @@ pub async fn send(discord: &Discord, to: &Destination, post: &Post) -> Result<St
         Some(Enclosure::Reaction { message_id, emoji }) => react(discord, to, message_id, emoji).await,
         _ => write(discord, to, post).await,
     };
-    sent.map_err(|Refusal { code, fault }| match fault.kind {
-        // Files, polls, embeds and reactions each need a permission that words do not.
-        FaultKind::Permanent | FaultKind::Gone if post.enclosure.is_some() && code != UNKNOWN_CHANNEL => {
-            Fault { kind: FaultKind::BadEnclosure, ..fault }
-        }
-        _ => fault,
-    })
+    let may_be_said = |code| post.enclosure.is_some() && code != UNKNOWN_CHANNEL;
+    sent.map_err(|Refusal { code, fault }| if may_be_said(code) { fault.in_words() } else { fault })
 }
 
 /// A command or a press has an id, but is no message.

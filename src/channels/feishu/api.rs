@@ -71,16 +71,12 @@ impl Api {
     pub async fn download(&self, message: &str, kind: &str, key: &str) -> Result<Response, Fault> {
         let call = async |token: &str| {
             let request = self.request(Method::GET, &["im", "v1", "messages", message, "resources", key]);
-            let response = request.query(&[("type", kind)]).bearer_auth(token).send().await?;
-            if response.status().is_success() {
-                return Ok(response);
-            }
-            let answer = Answer::of(response).await;
-            Err(match answer.json() {
+            let refused = |answer: &Answer| match answer.json() {
                 Some(Status { code: 234037, .. }) => FaultKind::TooLong.because("the file is too large to download"),
-                Some(status) => classify(status, &answer),
+                Some(status) => classify(status, answer),
                 None => answer.fault(),
-            })
+            };
+            Answer::unread(request.query(&[("type", kind)]).bearer_auth(token), refused).await
         };
         self.token.with(async || self.new_token().await, call).await
     }

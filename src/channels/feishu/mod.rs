@@ -18,11 +18,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use tokio::sync::OnceCell;
 
 use self::{api::Api, card::Handle, webhook::Verifier};
-use super::shared::Cache;
 use super::{
     Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, Receipt,
     Rejection, Streaming, Text, WebhookRequest,
-    shared::{Answer, Server},
+    shared::{Answer, Cache, Server},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret},

@@ -23,9 +23,13 @@ impl Feishu {
     pub(super) async fn post(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
         let (kind, content) = match (&post.enclosure, &post.text) {
             (Some(Enclosure::Reaction { message_id, emoji }), _) => {
-                return self.react(message_of(message_id), emoji).await.map(|()| String::new()).map_err(in_words);
+                return self
+                    .react(message_of(message_id), emoji)
+                    .await
+                    .map(|()| String::new())
+                    .map_err(Fault::in_words);
             }
-            (Some(Enclosure::File(file)), _) => self.upload(file).await.map_err(in_words)?,
+            (Some(Enclosure::File(file)), _) => self.upload(file).await.map_err(Fault::in_words)?,
             (Some(Enclosure::Buttons(buttons)), text) => ("interactive", card::finished(text, buttons, to)),
             _ if post.is_draft => return self.draft(to, post).await,
             (_, Text::Plain(text)) => ("text", json!({"text": text}).to_string()),
@@ -107,10 +111,4 @@ impl Feishu {
             content => Ok((kind, content?)),
         }
     }
-}
-
-/// What Feishu will not take is said in words.
-fn in_words(fault: Fault) -> Fault {
-    let is_final = matches!(fault.kind, FaultKind::Permanent | FaultKind::Gone);
-    if is_final { FaultKind::BadEnclosure.because(fault.detail) } else { fault }
 }

@@ -52,10 +52,8 @@ impl Api {
     ) -> Result<Response, Fault> {
         let call = async |token: &str| {
             let segments = ["v1"].iter().chain(path).flat_map(|name| name.split('/'));
-            match fill(self.server.request(method.clone(), segments).bearer_auth(token)).send().await? {
-                response if response.status().is_success() => Ok(response),
-                refusal => Err(classify(&Answer::of(refusal).await, &refused)),
-            }
+            let request = fill(self.server.request(method.clone(), segments).bearer_auth(token));
+            Answer::unread(request, |refusal| classify(refusal, &refused)).await
         };
         self.token.with(async || self.sign_in().await, call).await
     }

@@ -31,8 +31,9 @@ pub enum Audience {
 pub struct Gate {
     verifier: Verifier,
     project_number: String,
-    /// Its address, if it is an add-on.
-    pub add_on: Option<PublicUrl>,
+    audience: Audience,
+    /// An add-on always has one.
+    pub address: Option<PublicUrl>,
 }
 
 impl Gate {
@@ -43,16 +44,21 @@ impl Gate {
         webhook_url: Option<HttpUrl>,
         keys_url: Option<HttpUrl>,
     ) -> Result<Self, ConfigError> {
-        let (keys, issuers, add_on) = match audience {
-            Audience::ProjectNumber => (CHAT_KEYS, &[CHAT][..], None),
+        let (keys, issuers, address) = match audience {
+            Audience::ProjectNumber => (CHAT_KEYS, &[CHAT][..], PublicUrl::if_any(channel, webhook_url)),
             Audience::AddOn => (GOOGLE_KEYS, &GOOGLE[..], Some(PublicUrl::new(channel, webhook_url)?)),
         };
         let verifier = Verifier::new(Server::new(channel, keys_url, keys)?, issuers);
-        Ok(Self { verifier, project_number: project_number.into(), add_on })
+        Ok(Self { verifier, project_number: project_number.into(), audience, address })
+    }
+
+    /// Its address, if it is an add-on.
+    fn add_on(&self) -> Option<&PublicUrl> {
+        self.address.as_ref().filter(|_| self.audience == Audience::AddOn)
     }
 
     pub async fn admit(&self, request: &WebhookRequest, inbox: &dyn Inbox) -> Result<(), Rejection> {
-        let Some(url) = &self.add_on else {
+        let Some(url) = self.add_on() else {
             return self.verifier.claims::<wire::Claims>(request, &self.project_number, inbox).await.map(drop);
         };
         let wire::Claims { email, email_verified } = self.verifier.claims(request, url.get()?.as_str(), inbox).await?;
@@ -71,6 +77,6 @@ impl Gate {
 
     /// An add-on's button names the address that its press goes to. Any other app's may name anything.
     pub fn button_target(&self) -> Result<String, Fault> {
-        self.add_on.as_ref().map_or(Ok("say".into()), |url| url.get().map(String::from))
+        self.add_on().map_or(Ok("say".into()), |url| url.get().map(String::from))
     }
 }

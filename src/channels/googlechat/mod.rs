@@ -19,11 +19,12 @@ use self::{
 use super::{
     Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, Inbox, Kind, Pacing, Post, Receipt, Rejection,
     Streaming, Text, WebhookRequest,
-    shared::{Answer, Server, raw},
+    shared::{Answer, FileLinks, Server, raw},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Id, Secret},
     markdown::{Dialect, Format, Unit},
+    media::{FileLimits, Fit},
     message::{Destination, Media},
 };
 
@@ -47,7 +48,8 @@ pub struct Settings {
     /// must have the project number as its authentication audience.
     #[serde(default)]
     audience: Audience,
-    /// The app's HTTP endpoint URL, exactly as Google has it. An add-on needs it, unless the gateway has a public address.
+    /// The app's HTTP endpoint URL, exactly as Google has it. An add-on needs it, and so does sending files, unless the
+    /// gateway has a public address.
     webhook_url: Option<HttpUrl>,
     /// The address of the Chat API, if it is not `https://chat.googleapis.com`.
     api_root: Option<HttpUrl>,
@@ -60,6 +62,7 @@ pub struct Settings {
 struct GoogleChat {
     api: Api,
     gate: Gate,
+    links: FileLinks,
     project_number: String,
 }
 
@@ -69,7 +72,7 @@ pub const KIND: Kind = Kind {
     connects_by: "A webhook",
     verified: Check::Vendor,
     checked_with: "google-apps-chat, google-auth",
-    least_settings: r#"project_number: 1, audience: project_number,
+    least_settings: r#"project_number: 1, webhook_url: 'https://example.org/',
         service_account_key: '{"client_email": "x", "private_key": "x"}'"#,
 };
 
@@ -83,12 +86,13 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
     // On one line it can be a secret, which is masked wherever it is echoed.
     let key = Secret::new(&service_account_key.replace(['\r', '\n', '\t'], " ")).ok();
     let mistake = ConfigError::new("expected what is in a service account's JSON key file; write `${file:PATH}`");
-    let account = key.and_then(|key| serde_json::from_str(key.expose()).ok());
+    let account: Option<wire::KeyFile> = key.and_then(|key| serde_json::from_str(key.expose()).ok());
     let account = account.ok_or_else(|| channel.locate("service_account_key", mistake))?;
     let gate = Gate::new(channel, audience, &project_number, webhook_url, keys_url)?;
     let server = Server::new(channel, api_root, "https://chat.googleapis.com")?;
     let login = Server::new(channel, login_root, "https://oauth2.googleapis.com")?;
-    Ok(Arc::new(GoogleChat { api: Api::new(server, login, account), gate, project_number }))
+    let links = FileLinks::new(&account.private_key, FileLinks::WEEK);
+    Ok(Arc::new(GoogleChat { api: Api::new(server, login, account), gate, links, project_number }))
 }
 
 #[async_trait(?Send)]
@@ -100,8 +104,15 @@ impl Adapter for GoogleChat {
             streaming: Streaming::Edits,
             idempotent: true,
             pacing: Pacing { direct: space, group: space, overall: Duration::from_millis(20), burst: 0 },
+            files: self.gate.address.as_ref().map(|_| FileLimits {
+                picture: Fit { side: 2048, bytes: 2_000_000 },
+                picture_types: &["image/jpeg", "image/png"],
+                bytes: 50_000_000,
+                needs_opus: false,
+                caption: MAX_TEXT,
+            }),
             buttons: Some(ButtonLimits { count: 12, text: MAX_TEXT }),
-            hint: "This chat is on Google Chat, where files cannot be sent.",
+            hint: "This chat is on Google Chat.",
             // Chat too acts on tags within Markdown.
             ..Capabilities::of(Format { dialect: Dialect::Tagless, limit: MAX_TEXT, unit: Unit::Bytes })
         }
@@ -122,7 +133,7 @@ impl Adapter for GoogleChat {
             inbox.connected();
             std::future::pending().await
         };
-        match &self.gate.add_on {
+        match &self.gate.address {
             Some(url) => url.follow_during(inbox, listening).await,
             None => listening.await,
         }
@@ -133,6 +144,9 @@ impl Adapter for GoogleChat {
     }
 
     async fn webhook(&self, request: &WebhookRequest, inbox: &dyn Inbox) -> Result<Receipt, Rejection> {
+        if request.is_get {
+            return self.links.open(&request.query);
+        }
         self.gate.admit(request, inbox).await?;
         let event = serde_json::from_slice(&request.body)
             .map_err(|error| Rejection::Malformed(raw::malformed("the event", &error)))?;
@@ -147,7 +161,7 @@ impl Adapter for GoogleChat {
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
-        self.api.create(&to.chat_id, &outbound::message(to, post, &self.gate.button_target()?), &post.key).await
+        self.api.create(&to.chat_id, &self.message(to, post)?, &post.key).await
     }
 
     async fn edit(&self, _to: &Destination, id: &str, text: &Text) -> Result<(), Fault> {

@@ -2,28 +2,54 @@
 
 use serde_json::{Value, json};
 
+use super::GoogleChat;
 use crate::{
-    channels::{Post, Text, shared::commonmark},
-    message::{Button, Destination, Enclosure},
+    channels::{
+        Fault, FaultKind, Post, Text,
+        shared::{commonmark, inert},
+    },
+    message::{Button, Destination, Enclosure, File, Kind},
 };
 
 /// What follows `<` in a mention, in Chat's own markup and in its Markdown.
 const PINGS: [&str; 2] = ["users/", "chat-user"];
 
-pub fn message(to: &Destination, post: &Post, button_target: &str) -> Value {
-    let mut message = words(&post.text);
-    if let Some(thread) = &to.thread_id {
-        message["thread"] = json!({"name": format!("{}/threads/{thread}", to.chat_id)});
-    }
-    if let Some(Enclosure::Buttons(buttons)) = &post.enclosure {
-        let button = |Button { label, value }: &Button| {
-            let action = json!({"function": button_target, "parameters": [{"key": "say", "value": value}]});
-            json!({"text": label, "onClick": {"action": action}})
+impl GoogleChat {
+    pub(super) fn message(&self, to: &Destination, post: &Post) -> Result<Value, Fault> {
+        let mut message = words(&post.text);
+        if let Some(thread) = &to.thread_id {
+            message["thread"] = json!({"name": format!("{}/threads/{thread}", to.chat_id)});
+        }
+        let widget = match &post.enclosure {
+            Some(Enclosure::Buttons(buttons)) => choices(buttons, &self.gate.button_target()?),
+            Some(Enclosure::File(file)) => self.linked(file)?,
+            _ => return Ok(message),
         };
-        let widget = json!({"buttonList": {"buttons": buttons.iter().map(button).collect::<Value>()}});
-        message["cardsV2"] = json!([{"cardId": "choices", "card": {"sections": [{"widgets": [widget]}]}}]);
+        message["cardsV2"] = json!([{"cardId": "enclosure", "card": {"sections": [{"widgets": [widget]}]}}]);
+        Ok(message)
     }
-    message
+
+    /// Only a person can upload to Chat, so a card shows a picture from our address and links to anything else.
+    fn linked(&self, file: &File) -> Result<Value, Fault> {
+        let nowhere = || FaultKind::BadEnclosure.because("a file needs the channel's `webhook_url`");
+        let route = self.gate.address.as_ref().ok_or_else(nowhere)?.get()?;
+        let opens = |url| json!({"openLink": {"url": url}});
+        Ok(match self.links.to_show(route.clone(), file).filter(|_| file.kind == Kind::Image) {
+            Some(url) => json!({"image": {"imageUrl": url, "altText": file.name, "onClick": opens(url.clone())}}),
+            None => {
+                let button = json!({"text": file.name, "onClick": opens(self.links.to_save(route, file))});
+                json!({"buttonList": {"buttons": [button]}})
+            }
+        })
+    }
+}
+
+fn choices(buttons: &[Button], target: &str) -> Value {
+    let button = |Button { label, value }: &Button| {
+        let action = json!({"function": target, "parameters": [{"key": "say", "value": value}]});
+        json!({"text": label, "onClick": {"action": action}})
+    };
+    json!({"buttonList": {"buttons": buttons.iter().map(button).collect::<Value>()}})
 }
 
 pub fn words(text: &Text) -> Value {
@@ -37,11 +63,5 @@ pub fn words(text: &Text) -> Value {
 
 /// The dialect escapes tags in prose. This is for code and plain text, which have no escapes.
 fn without_pings(text: &str) -> String {
-    let mut pieces = text.split('<');
-    let mut safe = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let opens = |ping: &&str| piece.get(..ping.len()).is_some_and(|start| start.eq_ignore_ascii_case(ping));
-        safe.extend([if PINGS.iter().any(opens) { "<\u{200b}" } else { "<" }, piece]);
-    }
-    safe
+    inert::break_tags(text, &PINGS)
 }

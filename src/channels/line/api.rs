@@ -32,7 +32,7 @@ impl Api {
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T, Fault> {
-        result(&Answer::to(self.request(&self.server, Method::GET, path)).await?)
+        Answer::to(self.request(&self.server, Method::GET, path)).await?.result(classify)
     }
 
     /// The id by which people add the bot as a friend.
@@ -43,7 +43,7 @@ impl Api {
     pub async fn uses_webhook(&self) -> Result<bool, Fault> {
         match Answer::to(self.request(&self.server, Method::GET, &["channel", "webhook", "endpoint"])).await? {
             unset if unset.status == StatusCode::NOT_FOUND => Ok(false),
-            answer => result(&answer).map(|wire::Webhook { active }| active),
+            answer => answer.result(classify).map(|wire::Webhook { active }| active),
         }
     }
 
@@ -56,7 +56,7 @@ impl Api {
     pub async fn reply(&self, token: &str, message: &Value) -> Result<Option<String>, Fault> {
         let body = json!({"replyToken": token, "messages": [message]});
         let answer = Answer::to(self.post(&["message", "reply"], &body)).await?;
-        match result(&answer) {
+        match answer.result(classify) {
             Err(fault) if answer.status == 400 && fault.detail.contains("reply token") => Ok(None),
             sent => sent.map(id_of).map(Some),
         }
@@ -67,14 +67,14 @@ impl Api {
         let request = self.post(&["message", "push"], &json!({"to": chat_id, "messages": [message]}));
         match Answer::to(request.header("x-line-retry-key", uuid_of(key))).await? {
             repeat if repeat.status == StatusCode::CONFLICT => Ok(repeat.json().map(id_of).unwrap_or_default()),
-            answer => result(&answer).map(id_of),
+            answer => answer.result(classify).map(id_of),
         }
     }
 
     /// For the shortest time, since nothing but a message can end it early.
     pub async fn show_loading(&self, chat_id: &str) -> Result<(), Fault> {
         let request = self.post(&["chat", "loading", "start"], &json!({"chatId": chat_id, "loadingSeconds": 5}));
-        result::<IgnoredAny>(&Answer::to(request).await?).map(drop)
+        Answer::to(request).await?.result::<IgnoredAny>(classify).map(drop)
     }
 
     pub async fn download(&self, message_id: &str) -> Result<Response, Fault> {
@@ -100,10 +100,6 @@ fn uuid_of(key: &str) -> String {
         .chars()
         .filter_map(|c| if c == 'x' { digits.next() } else { Some(c) })
         .collect()
-}
-
-fn result<T: DeserializeOwned>(answer: &Answer) -> Result<T, Fault> {
-    answer.status.is_success().then(|| answer.json()).flatten().ok_or_else(|| classify(answer))
 }
 
 fn classify(answer: &Answer) -> Fault {

@@ -15,11 +15,12 @@ use serde::Deserialize;
 use self::{api::Api, tokens::Tokens};
 use super::{
     Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, Inbox, Kind, Post, Receipt, Rejection, WebhookRequest,
-    shared::{Answer, Cache, Server},
+    shared::{Answer, Cache, FileLinks, PublicUrl, Server},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret},
     markdown::{Dialect, Format, Unit},
+    media::{FileLimits, Fit},
     message::{Destination, Media},
 };
 
@@ -36,6 +37,9 @@ pub struct Settings {
     access_token: Secret,
     /// The channel secret, from the Basic settings tab.
     channel_secret: Secret,
+    /// The channel's webhook URL, from which LINE fetches files. They are sent only with it, or a public address of the
+    /// gateway's.
+    webhook_url: Option<HttpUrl>,
     /// The address of LINE's API, if it is not `https://api.line.me`.
     api_root: Option<HttpUrl>,
     /// Where attachments are fetched; by default `api_root` if that is set, or else LINE's own address.
@@ -45,11 +49,14 @@ pub struct Settings {
 struct Line {
     api: Api,
     secret: Secret,
+    /// Without one, no file can be sent.
+    address: Option<PublicUrl>,
+    links: FileLinks,
     tokens: Tokens,
     /// The names of groups' members, by user id.
     names: Cache<String>,
     /// By chat, until someone answers. LINE shows only the newest message's quick replies, so each repeats them.
-    choices: Cache<Option<serde_json::Value>>,
+    choices: Cache<serde_json::Value>,
 }
 
 pub const KIND: Kind = Kind {
@@ -58,11 +65,11 @@ pub const KIND: Kind = Kind {
     connects_by: "A webhook",
     verified: Check::Vendor,
     checked_with: "@line/bot-sdk",
-    least_settings: "access_token: x, channel_secret: x",
+    least_settings: "access_token: x, channel_secret: x, webhook_url: 'https://example.org/'",
 };
 
 fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
-    let Settings { access_token, channel_secret, api_root, data_root } = channel.adapter_settings()?;
+    let Settings { access_token, channel_secret, webhook_url, api_root, data_root } = channel.adapter_settings()?;
     let api = Api {
         data: Server::new(channel, data_root.or(api_root.clone()), "https://api-data.line.me")?,
         server: Server::new(channel, api_root, "https://api.line.me")?,
@@ -70,6 +77,8 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
     };
     Ok(Arc::new(Line {
         api,
+        address: PublicUrl::if_any(channel, webhook_url),
+        links: FileLinks::new(channel_secret.expose(), FileLinks::WEEK),
         secret: channel_secret,
         tokens: Tokens::default(),
         names: Cache::default(),
@@ -89,10 +98,18 @@ impl Adapter for Line {
             typing: true,
             // A push has a retry key. A reply has none, but its token works once, so it cannot become a flood.
             idempotent: true,
+            files: self.address.as_ref().map(|_| FileLimits {
+                // A picture is its own preview, which may have no more.
+                picture: Fit { side: 2048, bytes: 1_000_000 },
+                picture_types: &["image/jpeg", "image/png"],
+                bytes: 50_000_000,
+                needs_opus: false,
+                caption: 0,
+            }),
             buttons: Some(ButtonLimits { count: 13, text: MAX_TEXT }),
             locations: true,
             hint: "This chat is on LINE, which shows plain text on a phone: keep answers short and avoid tables. \
-                   Files cannot be sent here, and a button's label holds 20 characters.",
+                   A button's label holds 20 characters.",
             ..Capabilities::of(Format { dialect: Dialect::Plain, limit: MAX_TEXT, unit: Unit::Utf16 })
         }
     }
@@ -104,9 +121,15 @@ impl Adapter for Line {
     }
 
     async fn listen(&self, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
-        Answer::in_time(self.api.basic_id()).await?;
-        inbox.connected();
-        std::future::pending().await
+        let listening = async {
+            Answer::in_time(self.api.basic_id()).await?;
+            inbox.connected();
+            std::future::pending().await
+        };
+        match &self.address {
+            Some(address) => address.follow_during(inbox, listening).await,
+            None => listening.await,
+        }
     }
 
     fn takes_webhooks(&self) -> bool {
@@ -114,7 +137,7 @@ impl Adapter for Line {
     }
 
     async fn webhook(&self, request: &WebhookRequest, inbox: &dyn Inbox) -> Result<Receipt, Rejection> {
-        self.receive(request, inbox).await
+        if request.is_get { self.links.open(&request.query) } else { self.receive(request, inbox).await }
     }
 
     async fn download(&self, media: &Media) -> Result<reqwest::Response, Fault> {

@@ -8,7 +8,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::Line;
 use crate::{
     channels::{Fault, FaultKind, Post},
-    message::{Button, Enclosure, Location, text::excerpt},
+    message::{Button, Enclosure, File, Kind, Location, text::excerpt},
+    words::{Language, phrase},
 };
 
 /// As long as an approval is open.
@@ -16,13 +17,15 @@ const CHOICES_LIFE: Duration = Duration::from_mins(10);
 const MAX_LABEL_GRAPHEMES: usize = 20;
 /// LINE takes 100 UTF-16 units.
 const MAX_PLACE_UNITS: usize = 100;
+/// Of the text above a button. LINE takes twice as many UTF-16 units.
+const MAX_NAME_CHARS: usize = 80;
 
 impl Line {
     pub(super) async fn post(&self, chat_id: &str, post: &Post) -> Result<String, Fault> {
         let sent = async { self.reply_or_push(chat_id, &self.message(chat_id, post)?, &post.key).await }.await;
         // Refused choices go as a list, under which neither they nor an earlier question's belong.
         if sent.as_ref().is_err_and(|fault| fault.kind == FaultKind::BadEnclosure) {
-            self.choices.put(chat_id, None);
+            self.choices.forget(chat_id);
         }
         sent
     }
@@ -48,17 +51,34 @@ impl Line {
             message["quoteToken"] = token.into();
         }
         match &post.enclosure {
+            Some(Enclosure::File(file)) => message = self.linked(file, post.language)?,
             Some(Enclosure::Location(location)) => message = place(location),
             Some(Enclosure::Buttons(buttons)) => {
                 let items = buttons.iter().map(quick_reply).collect::<Result<_, _>>()?;
-                self.choices.put_for(chat_id, Some(items), CHOICES_LIFE);
+                self.choices.put_for(chat_id, items, CHOICES_LIFE);
             }
             _ => {}
         }
-        if let Some(items) = self.choices.get(chat_id).flatten() {
+        if let Some(items) = self.choices.get(chat_id) {
             message["quickReply"]["items"] = items;
         }
         Ok(message)
+    }
+
+    /// LINE has no message for a document. Its players need a length, a still and byte ranges, so all but pictures go
+    /// as a button.
+    fn linked(&self, file: &File, language: Language) -> Result<Value, Fault> {
+        let nowhere = || FaultKind::BadEnclosure.because("a file needs the channel's `webhook_url`");
+        let route = self.address.as_ref().ok_or_else(nowhere)?.get()?;
+        if let Some(url) = self.links.to_show(route.clone(), file).filter(|_| file.kind == Kind::Image) {
+            return Ok(json!({"type": "image", "originalContentUrl": url, "previewImageUrl": url}));
+        }
+        let (mut url, name) = (self.links.to_save(route, file), excerpt(&file.name, MAX_NAME_CHARS));
+        // The browser within LINE is not one to save files with.
+        url.query_pairs_mut().append_pair("openExternalBrowser", "1");
+        let action = json!({"type": "uri", "label": phrase!("Download", "下载").text(language), "uri": url});
+        let template = json!({"type": "buttons", "text": name, "actions": [action]});
+        Ok(json!({"type": "template", "altText": name, "template": template}))
     }
 }
 

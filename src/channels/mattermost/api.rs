@@ -36,7 +36,7 @@ impl Api {
         let answer = Answer::in_time(Answer::to(self.request(Method::GET, &["users", "me", "channels"]))).await?;
         // Having none is an error, which may come after the list has begun.
         let has_none = || memchr::memmem::find(&answer.body, b"get_channels.not_found").is_some();
-        result(&answer).or_else(|fault| if has_none() { Ok(Vec::new()) } else { Err(fault) })
+        answer.result(refusal).or_else(|fault| if has_none() { Ok(Vec::new()) } else { Err(fault) })
     }
 
     pub async fn user(&self, id: &str) -> Result<wire::User, Fault> {
@@ -45,11 +45,7 @@ impl Api {
 }
 
 pub async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Fault> {
-    result(&Answer::to(request).await?)
-}
-
-fn result<T: DeserializeOwned>(answer: &Answer) -> Result<T, Fault> {
-    if answer.status.is_success() { answer.json().ok_or_else(|| answer.fault()) } else { Err(refusal(answer)) }
+    Answer::to(request).await?.result(refusal)
 }
 
 pub fn refusal(answer: &Answer) -> Fault {

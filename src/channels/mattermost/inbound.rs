@@ -1,4 +1,4 @@
-//! From posts and reactions to messages.
+//! From posts, edits and reactions to messages.
 
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ use crate::{
 
 /// For a name or a root, neither of which is worth holding up other messages.
 const PATIENCE: Duration = Duration::from_secs(3);
+const DIRECT: &str = "D";
 const UNKNOWN_NAME_LIFETIME: Duration = Duration::from_mins(5);
 /// A post by a webhook, a slash command or an OAuth app has the user id of whoever set that up, who need not have
 /// written it.
@@ -40,6 +41,7 @@ impl Reader<'_> {
                 Ok((post, channel_type)) => return self.post(&post, &channel_type, batch).await,
                 Err(error) => Err(error),
             },
+            "post_edited" => self.edited(data, batch).await,
             "reaction_added" => self.reacted(data).await,
             _ => Ok(None),
         };
@@ -56,7 +58,14 @@ impl Reader<'_> {
         if why_noise(&post).is_none() {
             self.mattermost.names.put(&post.user_id, sender_name.trim_start_matches('@').into());
         }
+        self.note_channel(&post.channel_id, &channel_type);
         Ok((post, channel_type))
+    }
+
+    pub fn note_channel(&self, id: &str, channel_type: &str) {
+        if channel_type == DIRECT && self.mattermost.direct.get(id).is_none() {
+            self.mattermost.direct.put(id, ());
+        }
     }
 
     /// Adds it to `batch`. What the store has of a thread settles how a reply there is read, so a batch that holds
@@ -82,7 +91,7 @@ impl Reader<'_> {
             sender: Sender { id: post.user_id.clone(), ..Sender::default() },
             chat_id: post.channel_id.clone(),
             thread_id: Some(post.root_id.clone()).filter(|root| !root.is_empty()),
-            group: (channel_type != "D").then_some(Group { addressed: is_called }),
+            group: (channel_type != DIRECT).then_some(Group { addressed: is_called }),
             timestamp: post.create_at,
             ..Message::default()
         };
@@ -137,6 +146,34 @@ impl Reader<'_> {
         let texts = cards.flat_map(|card| ["pretext", "title", "text"].map(|key| card[key].as_str())).flatten();
         let lines: Vec<_> = [post.message.as_str()].into_iter().chain(texts).filter(|it| !it.is_empty()).collect();
         Quote { content: if lines.is_empty() { remarks::WORDLESS.into() } else { lines.join("\n") }, author }
+    }
+
+    /// Only new words in a post that was for the bot are news. The event also comes when a post is pinned.
+    async fn edited(&self, data: &RawValue, batch: &[Arrival]) -> serde_json::Result<Option<Arrival>> {
+        let wire::Edited { post } = serde_json::from_str(data.get())?;
+        let post: wire::Post = serde_json::from_str(&post)?;
+        if post.edit_at == 0 || post.user_id == self.bot.id || why_noise(&post).is_some() {
+            return Ok(None);
+        }
+        let is_pending =
+            |arrival: &Arrival| matches!(arrival, Arrival::Message(it) if it.id == post.id && it.is_addressed());
+        let stored = async || timeout(PATIENCE, self.inbox.quote(&post.channel_id, &post.id)).await.unwrap_or_default();
+        if !batch.iter().any(is_pending) && stored().await.is_none() {
+            return Ok(None);
+        }
+        let is_group = self.mattermost.direct.get(&post.channel_id).is_none();
+        let opens_thread = is_group && handle::is_in(&post.message, &self.bot.username);
+        Ok(Some(Arrival::Message(Message {
+            id: format!("edit-{}-{}", post.id, post.edit_at),
+            content: remarks::edited(handle::strip(&post.message, &self.bot.username)),
+            sender: Sender { name: self.name(&post.user_id).await, id: post.user_id, ..Sender::default() },
+            chat_id: post.channel_id,
+            thread_id: Some(post.root_id).filter(|root| !root.is_empty()).or(opens_thread.then_some(post.id)),
+            group: is_group.then_some(Group { addressed: false }),
+            is_aside: true,
+            timestamp: post.edit_at,
+            ..Message::default()
+        })))
     }
 
     /// Only one to a post of the bot's is news.

@@ -53,6 +53,8 @@ struct Mattermost {
     trusts_links: bool,
     /// By user id.
     names: Cache<String>,
+    /// The direct channels, since the news of an edit does not say which it is in.
+    direct: Cache<()>,
     threads: Threads,
 }
 
@@ -72,6 +74,7 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         api: Api { server: Server::new(channel, Some(url), "")?, token },
         trusts_links: trust_links,
         names: Cache::default(),
+        direct: Cache::default(),
         threads: Threads::new(channel),
     }))
 }
@@ -120,8 +123,8 @@ impl Adapter for Mattermost {
     }
 
     async fn download(&self, media: &Media) -> Result<reqwest::Response, Fault> {
-        let response = self.api.request(Method::GET, &["files", media.url.trim_start_matches(SCHEME)]).send().await?;
-        if response.status().is_success() { Ok(response) } else { Err(api::refusal(&Answer::of(response).await)) }
+        Answer::unread(self.api.request(Method::GET, &["files", media.url.trim_start_matches(SCHEME)]), api::refusal)
+            .await
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {

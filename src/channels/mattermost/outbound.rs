@@ -25,10 +25,10 @@ impl Mattermost {
         }
         match (&post.enclosure, &self.buttons) {
             (Some(Enclosure::Reaction { message_id, emoji }), _) => {
-                return self.react(message_id, emoji).await.map_err(in_words);
+                return self.react(message_id, emoji).await.map_err(Fault::in_words);
             }
             (Some(Enclosure::File(file)), _) => {
-                body["file_ids"] = json!([self.upload(to, file).await.map_err(in_words)?]);
+                body["file_ids"] = json!([self.upload(to, file).await.map_err(Fault::in_words)?]);
             }
             (Some(Enclosure::Buttons(choices)), Some(buttons)) => {
                 body["props"]["attachments"] = buttons.attachments(to, choices);
@@ -49,9 +49,4 @@ impl Mattermost {
         let reaction = json!({"user_id": self.api.user("me").await?.id, "post_id": post_id, "emoji_name": name});
         self.api.tell(Method::POST, &["reactions"], &reaction).await.map(|()| String::new())
     }
-}
-
-/// Files and reactions have rules of their own, so words may still get through.
-fn in_words(fault: Fault) -> Fault {
-    if fault.kind == FaultKind::Permanent { FaultKind::BadEnclosure.because(fault.detail) } else { fault }
 }

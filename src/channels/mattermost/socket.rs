@@ -76,6 +76,7 @@ async fn catch_up(reader: &Reader<'_>) -> Result<Millis, Fault> {
     let (api, inbox, now) = (&reader.mattermost.api, reader.inbox, message::now());
     let stored = inbox.cursor(Duration::MAX).await?.and_then(|cursor| cursor.parse::<Millis>().ok());
     let channels = api.channels().await?;
+    channels.iter().for_each(|channel| reader.note_channel(&channel.id, &channel.r#type));
     let newest = channels.iter().map(|channel| channel.last_post_at.clamp(0, now)).max().unwrap_or(0);
     // The first time, what has been said so far is history.
     let since = stored.unwrap_or(newest).max(now - MAX_GAP);

@@ -26,6 +26,12 @@ pub struct Posted {
 }
 
 #[derive(Deserialize)]
+pub struct Edited {
+    /// JSON, within a string.
+    pub post: String,
+}
+
+#[derive(Deserialize)]
 pub struct Reacted {
     /// JSON, within a string.
     pub reaction: String,
@@ -48,6 +54,8 @@ pub struct Post {
     pub message: String,
     #[serde(default)]
     pub root_id: String,
+    #[serde(default)]
+    pub edit_at: Millis,
     #[serde(default)]
     pub delete_at: Millis,
     /// Empty for what a person writes.

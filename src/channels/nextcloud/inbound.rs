@@ -46,6 +46,9 @@ struct Note {
     #[serde(deserialize_with = "within_a_string")]
     content: Content,
     in_reply_to: Option<Box<Parent>>,
+    /// Only a Talk whose bots can write in threads names it.
+    #[serde(default)]
+    thread_id: Value,
 }
 
 #[derive(Deserialize)]
@@ -115,11 +118,13 @@ impl Nextcloud {
         let (is_bot, is_direct, caption) =
             (actor.is_bot(), self.direct_chats.contains(&target.id), object.content.caption());
         let quotes_bot = object.in_reply_to.as_ref().is_some_and(|parent| self.is_own(&parent.actor));
+        let thread = object.thread_id.as_u64().or_else(|| object.thread_id.as_str()?.parse().ok());
         let mut message = Message {
             id: object.id,
             content: handle::strip(&caption, &self.name).into(),
             sender: Sender { id: actor.id, name: actor.name.unwrap_or_default(), ..Sender::default() },
             chat_id: target.id,
+            thread_id: thread.filter(|id| *id != 0).map(|id| id.to_string()),
             group: (!is_direct).then(|| Group { addressed: quotes_bot || handle::is_in(&caption, &self.name) }),
             timestamp: message::now(),
             ..Message::default()

@@ -26,15 +26,22 @@ impl Nextcloud {
             };
         }
         let (path, text) = ([&to.chat_id, "message"], post.text.as_str());
+        let mut message = json!({"message": text});
+        if let Some(thread) = &to.thread_id {
+            let unknown = |_| FaultKind::Permanent.because("a thread's id is a number");
+            message["threadId"] = thread.parse::<u64>().map_err(unknown)?.into();
+        }
         let answered = post.reply_to.last().filter(|_| to.is_group).and_then(|id| id.parse::<u64>().ok());
         if let Some(id) = answered {
-            let answer = self.call(&path, text, json!({"message": text, "replyTo": id})).await?;
+            let mut reply = message.clone();
+            reply["replyTo"] = id.into();
+            let answer = self.call(&path, text, reply).await?;
             // Otherwise that message is gone, or is of a kind that cannot be quoted.
             if answer.status != StatusCode::BAD_REQUEST {
                 return outcome(&answer);
             }
         }
-        outcome(&self.call(&path, text, json!({"message": text})).await?)
+        outcome(&self.call(&path, text, message).await?)
     }
 
     /// The signature is not of the body, but of the text or the emoji in it.

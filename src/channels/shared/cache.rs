@@ -35,6 +35,10 @@ impl<V: Clone> Cache<V> {
         self.insert(key, value, Some(Instant::now() + lifetime));
     }
 
+    pub fn forget(&self, key: &str) {
+        self.0.lock().iter_mut().for_each(|generation| drop(generation.remove(key)));
+    }
+
     fn insert(&self, key: &str, value: V, until: Option<Instant>) {
         let [young, old] = &mut *self.0.lock();
         if young.len() >= GENERATION {
@@ -55,5 +59,7 @@ mod tests {
         assert_eq!([0, GENERATION].map(|n| cache.get(&n.to_string())), [None, Some(GENERATION)]);
         cache.put_for(&GENERATION.to_string(), 1, Duration::ZERO);
         assert_eq!(cache.get(&GENERATION.to_string()), None);
+        cache.forget(&GENERATION.to_string());
+        assert_eq!(cache.get(&GENERATION.to_string()), None, "the old generation still has it");
     }
 }

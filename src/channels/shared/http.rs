@@ -91,10 +91,20 @@ impl Answer {
 
     /// A response whose body is a file, and is left unread.
     pub async fn file(request: RequestBuilder) -> Result<Response, Fault> {
+        Self::unread(request, Self::fault).await
+    }
+
+    /// The same, where `refused` says what a refusal means.
+    pub async fn unread(request: RequestBuilder, refused: impl FnOnce(&Self) -> Fault) -> Result<Response, Fault> {
         match request.send().await? {
             response if response.status().is_success() => Ok(response),
-            refusal => Err(Self::of(refusal).await.fault()),
+            refusal => Err(refused(&Self::of(refusal).await)),
         }
+    }
+
+    /// The body of a success. `refused` says what anything else means.
+    pub fn result<T: DeserializeOwned>(&self, refused: impl FnOnce(&Self) -> Fault) -> Result<T, Fault> {
+        if self.status.is_success() { self.json().ok_or_else(|| self.fault()) } else { Err(refused(self)) }
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Option<T> {

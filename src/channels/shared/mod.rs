@@ -4,6 +4,7 @@ pub mod bridge;
 mod cache;
 pub mod commonmark;
 pub mod emoji;
+mod file_links;
 pub mod handle;
 mod http;
 pub mod inert;
@@ -21,6 +22,7 @@ pub mod threads;
 mod token;
 
 pub use cache::Cache;
+pub use file_links::FileLinks;
 pub use http::{Answer, Server, file_part, refuse_proxy};
 pub use opus::Opus;
 pub use public_url::PublicUrl;

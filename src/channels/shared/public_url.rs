@@ -1,4 +1,5 @@
-//! The address of a channel's webhook, for a platform that signs it: the configured one, or else the gateway's own.
+//! The address of a channel's webhook, for a platform that signs it or is told it: the configured one, or else the
+//! gateway's own.
 
 use std::convert::Infallible;
 
@@ -17,18 +18,34 @@ pub struct PublicUrl {
 
 impl PublicUrl {
     pub fn new(channel: &ChannelSettings, configured: Option<HttpUrl>) -> Result<Self, ConfigError> {
-        if configured.is_none() && !channel.has_public_address {
+        Self::if_any(channel, configured).ok_or_else(|| {
             let problem = format!(
                 "give the public address of /api/channels/{}/webhook, or gateway.public_url, or a Tailscale funnel",
                 channel.name
             );
-            return Err(channel.locate("webhook_url", ConfigError::new(problem)));
-        }
-        Ok(Self { is_configured: configured.is_some(), current: Mutex::new(configured.as_deref().cloned()) })
+            channel.locate("webhook_url", ConfigError::new(problem))
+        })
+    }
+
+    pub fn if_any(channel: &ChannelSettings, configured: Option<HttpUrl>) -> Option<Self> {
+        let (is_configured, current) = (configured.is_some(), Mutex::new(configured.as_deref().cloned()));
+        (is_configured || channel.has_public_address).then_some(Self { is_configured, current })
     }
 
     pub fn get(&self) -> Result<Url, Fault> {
         self.current.lock().clone().ok_or_else(|| FaultKind::Transient.because("the gateway has no public address yet"))
+    }
+
+    /// Resolves once it is something other than `old`, which may be never.
+    pub async fn other_than(&self, old: Option<&Url>, inbox: &dyn Inbox) -> Url {
+        match self.get().ok().filter(|_| self.is_configured) {
+            Some(url) if old == Some(&url) => std::future::pending().await,
+            Some(url) => url,
+            None => {
+                let url = inbox.webhook_url(old).await;
+                self.current.lock().insert(url).clone()
+            }
+        }
     }
 
     /// Keeps it current for as long as the channel is `listening`.
@@ -39,13 +56,12 @@ impl PublicUrl {
     ) -> Result<Infallible, Fault> {
         let following = async {
             loop {
-                let url = inbox.webhook_url(self.get().ok().as_ref()).await;
-                *self.current.lock() = Some(url);
+                self.other_than(self.get().ok().as_ref(), inbox).await;
             }
         };
         tokio::select! {
             biased;
-            never = following, if !self.is_configured => never,
+            never = following => never,
             ended = listening => ended,
         }
     }

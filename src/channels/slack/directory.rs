@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Slack, wire};
-use crate::channels::shared::Cache;
-use crate::channels::{Fault, FaultKind, Inbox};
+use crate::channels::{Fault, FaultKind, Inbox, shared::Cache};
 
 /// Of Slack's three seconds. An event may wait this long for the batch before it, too, and then for the disk.
 pub const PATIENCE: Duration = Duration::from_secs(1);

@@ -21,11 +21,10 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use self::{api::Api, directory::Directory};
-use super::shared::threads::Threads;
 use super::{
-    Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, Receipt,
-    Rejection, Streaming, Text, WebhookRequest,
-    shared::{Answer, Server},
+    Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, Inbox, Kind, Pacing, Post, Receipt, Rejection,
+    Streaming, Text, WebhookRequest,
+    shared::{Answer, Server, threads::Threads},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret},
@@ -197,11 +196,7 @@ impl Adapter for Slack {
             Some(Enclosure::Buttons(buttons)) => return outbound::post(&self.api, to, &post.text, buttons).await,
             _ => return outbound::post(&self.api, to, &post.text, &[]).await,
         };
-        // Files and reactions have scopes and rules of their own, so words may still get through.
-        enclosed.map_err(|fault| match fault.kind {
-            FaultKind::Permanent | FaultKind::Gone => FaultKind::BadEnclosure.because(fault.detail),
-            _ => fault,
-        })
+        enclosed.map_err(Fault::in_words)
     }
 
     async fn edit(&self, to: &Destination, id: &str, text: &Text) -> Result<(), Fault> {

@@ -142,13 +142,11 @@ impl Api {
     }
 
     pub async fn download(&self, url: &str) -> Result<Response, Fault> {
-        let open = async |request: reqwest::RequestBuilder| match request.send().await? {
-            file if file.status().is_success() => Ok(file),
-            refusal => Err(classify(&Answer::of(refusal).await)),
-        };
         let get = |url| self.server.request_to(Method::GET, url);
         match self.picture(url) {
-            Some(url) => self.with_token(async |token| open(get(url.clone()).bearer_auth(token)).await).await,
+            Some(url) => {
+                self.with_token(async |token| Answer::unread(get(url.clone()).bearer_auth(token), classify).await).await
+            }
             None => Answer::file(get(self.drive(url)?)).await,
         }
     }

@@ -123,6 +123,8 @@ fn classify(Refusal { error_code, description, parameters }: Refusal, retry_afte
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let (kind, advice) = match error_code {
         429 => (asked.map_or(FaultKind::Transient, FaultKind::Throttled), ""),
+        // A server of one's own may be older than reactions or drafts.
+        404 if says(&["method not found"]) => (FaultKind::BadEnclosure, "; update the Bot API server at `api_root`"),
         401 | 404 => (FaultKind::Unauthorized, "; check the channel's `token` with @BotFather"),
         409 if says(&["webhook"]) => {
             (FaultKind::Transient, "; another program has set a webhook: remove it there, or use another bot")

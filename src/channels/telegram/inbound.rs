@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::wire;
+use super::{rich, wire};
 use crate::{
     channels::{Arrival, shared::remarks},
     message::{Group, Kind, Location, Media, Message, Quote, Sender, text::as_command},
@@ -81,11 +81,14 @@ struct Reading {
 
 /// The text without the bot's name at its start or on its command, and with hidden link targets spelled out.
 fn read_text(message: &wire::Message, bot: &wire::User) -> Reading {
-    let Some(text) = &message.text else { return Reading { text: describe(message), ..Reading::default() } };
+    let is_bot = |name: &str| bot.username.as_ref().is_some_and(|bot| bot.eq_ignore_ascii_case(name));
+    let Some(text) = &message.text else {
+        let mentions_bot = message.rich_message.as_ref().is_some_and(|it| rich::mentions(it, bot.id, &is_bot));
+        return Reading { text: describe(message), mentions_bot, commands_another: false };
+    };
     if message.entities.is_empty() {
         return Reading { text: text.clone(), ..Reading::default() };
     }
-    let is_bot = |name: &str| bot.username.as_ref().is_some_and(|bot| bot.eq_ignore_ascii_case(name));
     let units: Vec<u16> = text.encode_utf16().collect();
     let piece = |from: usize, to: usize| String::from_utf16_lossy(units.get(from..to).unwrap_or_default());
     let (mut reading, mut copied) = (Reading::default(), 0);
@@ -119,9 +122,14 @@ fn read_text(message: &wire::Message, bot: &wire::User) -> Reading {
     reading
 }
 
-/// Words for the kinds of message that have none.
+/// Words for the kinds of message that have no text.
 fn describe(message: &wire::Message) -> String {
-    if let Some(contact) = &message.contact {
+    if let Some(blocks) = &message.rich_message {
+        rich::words(blocks)
+    } else if let Some(list) = &message.checklist {
+        let tasks: Vec<_> = list.tasks.iter().map(|task| task.text.as_str()).collect();
+        format!("[Checklist: {} Tasks: {}]", list.title, tasks.join(" / "))
+    } else if let Some(contact) = &message.contact {
         format!("[Contact: {}, {}]", contact.first_name, contact.phone_number)
     } else if let Some(poll) = &message.poll {
         let options: Vec<_> = poll.options.iter().map(|option| option.text.as_str()).collect();
@@ -130,6 +138,8 @@ fn describe(message: &wire::Message) -> String {
         format!("[{} shows {}]", dice.emoji, dice.value)
     } else if let Some(sticker) = &message.sticker {
         sticker.emoji.as_ref().map_or("[Sticker]".into(), |emoji| format!("[Sticker {emoji}]"))
+    } else if message.unseen.is_some() {
+        remarks::UNSEEN.into()
     } else {
         String::new()
     }

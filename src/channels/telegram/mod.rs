@@ -6,6 +6,7 @@ mod inbound;
 mod inline;
 mod memory;
 mod outbound;
+mod rich;
 mod transport;
 mod updates;
 mod wire;

@@ -11,7 +11,7 @@ use super::{
     wire::{self, Both, Place, Sent, Words},
 };
 use crate::{
-    channels::{Fault, FaultKind, Post, Text},
+    channels::{Fault, FaultKind, Post, Text, shared::emoji::bare},
     message::{Button, Destination, Enclosure, File, Kind, Location, NativeTool, Poll, Seq},
 };
 
@@ -29,11 +29,6 @@ pub const STICKER_TOOL: NativeTool = NativeTool {
 
 fn sticker_emoji(arguments: &Value) -> Option<&str> {
     Some(arguments["emoji"].as_str()?.trim()).filter(|emoji| !emoji.is_ascii() && emoji.graphemes(true).count() == 1)
-}
-
-/// Without its variation selector and skin tone, as Telegram lists its reactions.
-pub fn bare(emoji: &str) -> String {
-    emoji.replace(|c| matches!(c, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}'), "")
 }
 
 fn keyboard(buttons: &[Button]) -> Value {

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     channels::{
         Fault, FaultKind, Inbox, Receipt, Rejection, WebhookRequest,
-        shared::{Answer, signature},
+        shared::{Answer, PublicUrl, signature},
     },
     config::{ChannelSettings, ConfigError, HttpUrl, Secret},
     words::{Language, Phrase},
@@ -33,27 +33,18 @@ const RESPONSES_AT_ONCE: usize = 8;
 const ADDRESS_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Webhook {
-    /// `None` follows the gateway's public address.
-    url: Option<HttpUrl>,
+    address: PublicUrl,
     secret: Secret,
 }
 
 impl Webhook {
     pub fn new(channel: &ChannelSettings, settings: &Settings) -> Result<Self, ConfigError> {
         let mistake = |key, problem: &str| channel.locate(key, ConfigError::new(problem));
-        let url = settings.webhook_url.clone();
-        if url.is_none() && !channel.has_public_address {
-            let route = format!("/api/channels/{}/webhook", channel.name);
-            let otherwise = "or gateway.public_url, or a Tailscale funnel";
-            return Err(mistake(
-                "transport",
-                &format!("a webhook needs `webhook_url`, the public address of {route}; {otherwise}"),
-            ));
-        }
+        let address = PublicUrl::new(channel, settings.webhook_url.clone())?;
         // A private Bot API server takes any address.
         let is_public = settings.api_root.as_ref().is_none_or(|root| root.origin().ascii_serialization() == API_ROOT);
         let is_callable = |url: &HttpUrl| url.scheme() == "https" && matches!(url.port(), None | Some(80 | 88 | 8443));
-        if is_public && !url.as_ref().is_none_or(is_callable) {
+        if is_public && !settings.webhook_url.as_ref().is_none_or(is_callable) {
             return Err(mistake("webhook_url", "Telegram calls only https:// addresses, on port 443, 80, 88 or 8443"));
         }
         let derived = || hex::encode(signature::hmac_sha256(settings.token.expose().as_bytes(), &[b"webhook secret"]));
@@ -61,7 +52,7 @@ impl Webhook {
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         match secret {
             Ok(secret) if secret.expose().len() <= 256 && secret.expose().bytes().all(is_allowed) => {
-                Ok(Self { url, secret })
+                Ok(Self { address, secret })
             }
             _ => Err(mistake("webhook_secret", "Telegram takes up to 256 letters, digits, `_` and `-`")),
         }
@@ -141,16 +132,12 @@ impl Telegram {
         }
     }
 
-    async fn register(&self, Webhook { url, secret }: &Webhook, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
-        if let Some(url) = url {
-            self.set_webhook(url, secret, inbox).await?;
-            return std::future::pending().await;
-        }
+    async fn register(&self, Webhook { address, secret }: &Webhook, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
         let nowhere = |_| FaultKind::Transient.because("the gateway has no public address yet; see Tailscale's status");
-        let mut url = timeout(ADDRESS_TIMEOUT, inbox.webhook_url(None)).await.map_err(nowhere)?;
+        let mut url = timeout(ADDRESS_TIMEOUT, address.other_than(None, inbox)).await.map_err(nowhere)?;
         loop {
             self.set_webhook(&url, secret, inbox).await?;
-            url = inbox.webhook_url(Some(&url)).await;
+            url = address.other_than(Some(&url), inbox).await;
         }
     }
 

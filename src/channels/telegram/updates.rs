@@ -8,13 +8,12 @@ use super::{
     ids::{self, MessageRef},
     inbound, inline,
     memory::{Seen, SentPoll, Sticker},
-    outbound::bare,
     wire,
 };
 use crate::{
     channels::{
         Arrival, Fault, Inbox,
-        shared::{raw::malformed, remarks},
+        shared::{emoji::bare, raw::malformed, remarks},
     },
     message::{self, Group, Message, text::as_command},
 };

@@ -200,6 +200,11 @@ pub struct Message {
     pub contact: Option<Contact>,
     pub poll: Option<Question>,
     pub dice: Option<Dice>,
+    pub rich_message: Option<serde_json::Value>,
+    pub checklist: Option<Checklist>,
+    /// What a person can send and a bot cannot open.
+    #[serde(alias = "story", alias = "paid_media", alias = "game")]
+    pub unseen: Option<IgnoredAny>,
 }
 
 impl Message {
@@ -299,6 +304,12 @@ pub struct Contact {
 pub struct Question {
     pub question: String,
     pub options: Vec<TextQuote>,
+}
+
+#[derive(Deserialize)]
+pub struct Checklist {
+    pub title: String,
+    pub tasks: Vec<TextQuote>,
 }
 
 #[derive(Deserialize)]

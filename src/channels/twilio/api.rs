@@ -71,7 +71,7 @@ impl Api {
 
     async fn list<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Vec<T>, Fault> {
         let answer = Answer::to(self.request(Method::GET, self.url(path)).query(query)).await?;
-        result(&answer).map(|page: Page<T>| page.messages)
+        answer.result(classify).map(|page: Page<T>| page.messages)
     }
 
     /// `None` if the number is not the account's.
@@ -105,13 +105,9 @@ impl Api {
         form.extend(file.as_ref().map(|url| ("MediaUrl", url.as_str())));
         form.extend(report_to.as_ref().map(|url| ("StatusCallback", url.as_str())));
         let answer = Answer::to(self.request(Method::POST, self.url(&["Messages.json"])).form(&form)).await?;
-        match result::<Resource>(&answer) {
-            // Many numbers and countries have no MMS, and each has its own code for that.
-            Err(fault) if fault.kind == FaultKind::Permanent && file.is_some() => {
-                Err(Fault { kind: FaultKind::BadEnclosure, ..fault })
-            }
-            sent => sent.map(|message| message.sid),
-        }
+        let sent = answer.result(classify).map(|message: Resource| message.sid);
+        // Many numbers and countries have no MMS, and each has its own code for that.
+        sent.map_err(|fault| if file.is_some() { fault.in_words() } else { fault })
     }
 
     /// The credentials go to the API alone, and not to where it redirects.
@@ -132,10 +128,6 @@ impl Api {
         }
         Err(FaultKind::Permanent.because("it is redirected too often"))
     }
-}
-
-fn result<T: DeserializeOwned>(answer: &Answer) -> Result<T, Fault> {
-    answer.status.is_success().then(|| answer.json()).flatten().ok_or_else(|| classify(answer))
 }
 
 fn classify(answer: &Answer) -> Fault {

@@ -3,7 +3,6 @@
 mod api;
 mod catch_up;
 mod inbound;
-mod shelf;
 mod webhook;
 
 use std::{convert::Infallible, num::NonZeroUsize, sync::Arc, time::Duration};
@@ -13,11 +12,11 @@ use serde::Deserialize;
 use tokio::{sync::Notify, time::timeout};
 use url::Url;
 
-use self::{api::Api, shelf::Shelf};
+use self::api::Api;
 use super::{
     Adapter, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, Receipt, Rejection,
     WebhookRequest,
-    shared::{Answer, PublicUrl, Server},
+    shared::{Answer, FileLinks, PublicUrl, Server},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret, Span},
@@ -33,6 +32,8 @@ const MAX_TEXT: usize = 1600;
 /// Twilio's limit for all but pictures, and about what carriers take of those.
 const MAX_FILE_BYTES: usize = 500_000;
 const MAX_MESSAGES: usize = 3;
+/// For Twilio to fetch a file, since it takes no upload.
+const LINK_LIFE: Duration = Duration::from_mins(15);
 const CATCH_UP_EVERY: Duration = Duration::from_mins(5);
 
 /// Copy the Account SID and the Auth Token from console.twilio.com, and give one of the account's numbers. Messages
@@ -65,7 +66,7 @@ struct Twilio {
     webhook_url: PublicUrl,
     highest_role: Role,
     max_messages: usize,
-    shelf: Shelf,
+    links: FileLinks,
     catch_up_every: Duration,
     has_missed: Notify,
 }
@@ -97,11 +98,11 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         number: settings.number,
     };
     Ok(Arc::new(Twilio {
+        links: FileLinks::new(api.token.expose(), LINK_LIFE),
         api,
         webhook_url: PublicUrl::new(channel, settings.webhook_url)?,
         highest_role: if settings.trust_caller_id { Role::Owner } else { Role::Member },
         max_messages: settings.max_messages.map_or(MAX_MESSAGES, NonZeroUsize::get),
-        shelf: Shelf::default(),
         catch_up_every,
         has_missed: Notify::new(),
     }))
@@ -173,7 +174,7 @@ impl Adapter for Twilio {
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
-        let (recipient, report_to) = (&to.chat_id, self.link(webhook::POST, &post.key)?);
+        let (recipient, report_to) = (&to.chat_id, self.report_url(&post.key)?);
         if !is_phone_number(recipient) {
             return Err(FaultKind::Permanent.because("the chat is no phone number, such as +15551234567"));
         }
@@ -183,13 +184,12 @@ impl Adapter for Twilio {
             return Err(FaultKind::Permanent.because("the end of a reply was not sent: it is over `max_messages`"));
         }
         let file = match &post.enclosure {
-            Some(Enclosure::File(file)) => Some(self.link(webhook::FILE, &self.shelf.put(&post.key, file)?)?),
+            Some(Enclosure::File(file)) => {
+                let unfit = || FaultKind::BadEnclosure.because(format!("MMS does not carry {}", file.mime_type));
+                Some(self.links.to_show(self.webhook_url.get()?, file).ok_or_else(unfit)?)
+            }
             _ => None,
         };
-        let sent = self.api.send(recipient, post.text.as_str(), file, Some(report_to)).await;
-        if sent.as_ref().is_err_and(|fault| fault.kind != FaultKind::Unanswered) {
-            self.shelf.remove(&post.key);
-        }
-        sent
+        self.api.send(recipient, post.text.as_str(), file, Some(report_to)).await
     }
 }

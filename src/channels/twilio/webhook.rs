@@ -13,9 +13,7 @@ use crate::{
 };
 
 /// The query parameter that holds the key of the post that a status is for.
-pub const POST: &str = "post";
-/// The one that names a file on the shelf.
-pub const FILE: &str = "file";
+const POST: &str = "post";
 /// The longest text, with ten attachments, takes under a third of it.
 const MAX_FORM_BYTES: usize = 64 << 10;
 const MAX_FILES: usize = 10;
@@ -35,10 +33,10 @@ impl<'a> Form<'a> {
 }
 
 impl Twilio {
-    /// The webhook's address with one more parameter.
-    pub(super) fn link(&self, name: &str, value: &str) -> Result<Url, Fault> {
+    /// Where Twilio is to report what became of a post.
+    pub(super) fn report_url(&self, key: &str) -> Result<Url, Fault> {
         let mut url = self.webhook_url.get()?;
-        url.query_pairs_mut().append_pair(name, value);
+        url.query_pairs_mut().append_pair(POST, key);
         url.set_fragment(None);
         Ok(url)
     }
@@ -50,15 +48,12 @@ impl Twilio {
     }
 
     pub(super) async fn receive(&self, request: &WebhookRequest, inbox: &dyn Inbox) -> Result<Receipt, Rejection> {
-        let query = Form::parse(request.query.as_bytes());
         if request.is_get {
-            let name = query.get(FILE).ok_or(Rejection::Malformed("set the webhook's method to POST".into()))?;
-            let (mime_type, bytes) = self.shelf.get(name).ok_or(Rejection::NoWebhook)?;
-            return Ok(Receipt::Typed(mime_type, bytes));
+            return self.links.open(&request.query);
         } else if request.body.len() > MAX_FORM_BYTES {
             return Err(Rejection::TooLarge("the form is limited to 64 KiB".into()));
         }
-        let form = Form::parse(&request.body);
+        let (query, form) = (Form::parse(request.query.as_bytes()), Form::parse(&request.body));
         self.authenticate(request, &form)?;
         match form.get("MessageStatus").filter(|status| *status != "received") {
             Some(status) => self.report(query.get(POST).unwrap_or_default(), status, &form, inbox).await?,
@@ -97,11 +92,7 @@ impl Twilio {
     }
 
     async fn report(&self, key: &str, status: &str, form: &Form<'_>, inbox: &dyn Inbox) -> Result<(), Fault> {
-        let has_failed = matches!(status, "failed" | "undelivered");
-        if has_failed || matches!(status, "sent" | "delivered") {
-            self.shelf.remove(key);
-        }
-        if !has_failed {
+        if !matches!(status, "failed" | "undelivered") {
             return Ok(());
         }
         let code = form.get("ErrorCode").and_then(|code| code.parse().ok()).unwrap_or_default();

@@ -1,41 +1,33 @@
 //! The long connection, and the calls that are made over it.
 
-use std::{collections::HashMap, convert::Infallible, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::timeout,
-};
+use tokio::sync::Notify;
 
 use super::Wecom;
 use crate::{
     channels::{
         Fault, FaultKind, Inbox,
-        shared::{Answer, Frame, Socket, raw},
+        shared::{Answer, Frame, Socket, Switchboard, raw},
     },
     message::text::excerpt,
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Two programs that each came back at once would evict each other without end.
 const EVICTION_PAUSE: Duration = Duration::from_mins(5);
-const MAX_QUEUED: usize = 256;
 
-type Caller = oneshot::Sender<Result<Value, Fault>>;
+type Outcome = Result<Value, Fault>;
 
-struct Call {
-    request: String,
-    frame: String,
-    caller: Caller,
-}
-
-/// The way to the connection, while there is one.
+/// The way to the connection.
 #[derive(Default)]
-pub struct Line(Mutex<Option<mpsc::Sender<Call>>>);
+pub struct Line {
+    switchboard: Switchboard<Outcome>,
+    /// Ends the connection, which may be dead, so that a call's one repeat is not spent on it.
+    has_stalled: Notify,
+}
 
 /// A push has a command, and the answer to a call has none.
 #[derive(Deserialize)]
@@ -57,10 +49,6 @@ fn broken(why: &str) -> Fault {
     FaultKind::Transient.because(why)
 }
 
-fn offline() -> Fault {
-    broken("there is no connection to WeCom")
-}
-
 fn new_request(command: &str) -> String {
     format!("{command}_{:016x}", fastrand::u64(..))
 }
@@ -76,15 +64,11 @@ impl Line {
 
     /// Returns the body of the answer. Calls that name the same request must come one after another.
     pub async fn call_as(&self, request: &str, command: &str, body: &Value) -> Result<Value, Fault> {
-        let (queue, (caller, answer)) = (self.0.lock().clone().ok_or_else(offline)?, oneshot::channel());
-        let call = Call { request: request.into(), frame: frame(command, request, body), caller };
-        queue.send(call).await.map_err(|_| offline())?;
-        let Ok(Ok(result)) = timeout(ANSWER_TIMEOUT, answer).await else {
-            // This ends the connection, which may be dead, so that the one repeat is not spent on it.
-            self.0.lock().take_if(|present| queue.same_channel(present));
-            return Err(FaultKind::Unanswered.because("WeCom did not answer"));
-        };
-        result
+        let answer = self.switchboard.ask(request.into(), frame(command, request, body)).await;
+        if answer.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered) {
+            self.has_stalled.notify_waiters();
+        }
+        answer?
     }
 }
 
@@ -94,11 +78,20 @@ impl Envelope {
         serde_json::from_str(text).or_else(|_| serde_json::from_str(&text.replace(|c| c < ' ', " ")))
     }
 
+    fn is_push(&self) -> bool {
+        matches!(self.cmd.as_deref(), Some("aibot_msg_callback" | "aibot_event_callback"))
+    }
+
+    /// It is the news that another connection has taken this one's place.
+    fn is_eviction(&self) -> bool {
+        self.cmd.as_deref() == Some("aibot_event_callback") && self.body()["event"]["eventtype"] == "disconnected_event"
+    }
+
     fn body(&self) -> Value {
         self.body.as_deref().and_then(|body| raw::parse(body).ok()).unwrap_or_default()
     }
 
-    fn result(&self) -> Result<Value, Fault> {
+    fn result(&self) -> Outcome {
         let code = self.errcode.unwrap_or_default();
         let (kind, advice) = match code {
             0 => return Ok(self.body()),
@@ -123,68 +116,57 @@ struct Connection<'a> {
     wecom: &'a Wecom,
     inbox: &'a dyn Inbox,
     socket: Socket,
-    /// By request.
-    callers: HashMap<String, Caller>,
 }
 
 impl Wecom {
     pub(super) async fn stay_connected(&self, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
         let socket = Socket::open(&self.server, self.server.root.clone(), HEARTBEAT, Answer::fault).await?;
-        let mut connection = Connection { wecom: self, inbox, socket, callers: HashMap::new() };
+        let mut connection = Connection { wecom: self, inbox, socket };
         Answer::in_time(connection.subscribe()).await?;
-        let (queue, mut calls) = mpsc::channel(MAX_QUEUED);
-        *self.line.0.lock() = Some(queue);
+        let (mut calls, mut stalled) = (self.line.switchboard.open(), pin!(self.line.has_stalled.notified()));
         inbox.connected();
-        let ended = connection.run(&mut calls).await;
-        // These never went out, so they can be repeated freely.
-        calls.close();
-        std::iter::from_fn(|| calls.try_recv().ok()).for_each(|call| _ = call.caller.send(Err(offline())));
-        ended
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stalled => return Err(broken("the connection has left a call unanswered")),
+                frames = calls.unwritten() => connection.socket.send(frames).await?,
+                frames = connection.socket.read() => {
+                    connection.take(frames?, |answer| calls.answer(&answer.headers.req_id, answer.result())).await?;
+                }
+            }
+        }
     }
 }
 
 impl Connection<'_> {
     async fn subscribe(&mut self) -> Result<(), Fault> {
-        let (request, (caller, mut answer)) = (new_request("aibot_subscribe"), oneshot::channel());
+        let request = new_request("aibot_subscribe");
         let credentials = json!({"bot_id": self.wecom.bot_id, "secret": self.wecom.secret.expose()});
-        self.write(vec![Call { frame: frame("aibot_subscribe", &request, &credentials), request, caller }]).await?;
+        self.socket.send([frame("aibot_subscribe", &request, &credentials)]).await?;
+        let mut outcome = None;
         loop {
             let frames = self.socket.read().await?;
-            self.take(frames).await?;
-            if let Ok(result) = answer.try_recv() {
-                return result.map(drop);
+            self.take(frames, |answer| {
+                if answer.headers.req_id == request {
+                    outcome = Some(answer.result());
+                }
+            })
+            .await?;
+            if let Some(outcome) = outcome {
+                return outcome.map(drop);
             }
         }
     }
 
-    async fn run(&mut self, calls: &mut mpsc::Receiver<Call>) -> Result<Infallible, Fault> {
-        loop {
-            let mut batch = Vec::new();
-            tokio::select! {
-                frames = self.socket.read() => self.take(frames?).await?,
-                count = calls.recv_many(&mut batch, MAX_QUEUED) => match count {
-                    0 => return Err(broken("the connection has left a call unanswered")),
-                    _ => self.write(batch).await?,
-                },
-            }
-        }
-    }
-
-    async fn write(&mut self, calls: Vec<Call>) -> Result<(), Fault> {
-        let awaited = calls.into_iter().filter(|call| !call.caller.is_closed());
-        let frames = awaited.map(|Call { request, frame, caller }| {
-            self.callers.insert(request, caller);
-            frame
-        });
-        self.socket.send(frames).await
-    }
-
-    async fn take(&mut self, frames: Vec<Frame>) -> Result<(), Fault> {
+    /// Puts the pushes into the backlog, and hands on the answers to calls.
+    async fn take(&mut self, frames: Vec<Frame>, mut answered: impl FnMut(Envelope)) -> Result<(), Fault> {
         let (mut must_beat, mut is_evicted) = (false, false);
         for frame in frames {
             match frame {
                 Frame::Text(text) => match Envelope::parse(&text) {
-                    Ok(envelope) => is_evicted |= self.route(envelope),
+                    Ok(envelope) if envelope.is_eviction() => is_evicted = true,
+                    Ok(envelope) if envelope.is_push() => self.keep(envelope),
+                    Ok(envelope) => answered(envelope),
                     Err(why) => self.inbox.warn("receiving", &broken(&raw::malformed("a frame", &why))),
                 },
                 Frame::Beat => must_beat = true,
@@ -197,27 +179,14 @@ impl Connection<'_> {
             return Err(FaultKind::Throttled(EVICTION_PAUSE).because(why));
         }
         if must_beat {
-            self.callers.retain(|_, caller| !caller.is_closed());
             self.socket.send([json!({"cmd": "ping", "headers": {"req_id": new_request("ping")}}).to_string()]).await?;
         }
         Ok(())
     }
 
-    /// Says whether it is the news that another connection has taken this one's place.
-    fn route(&mut self, envelope: Envelope) -> bool {
-        match envelope.cmd.as_deref() {
-            Some("aibot_event_callback") if envelope.body()["event"]["eventtype"] == "disconnected_event" => {
-                return true;
-            }
-            Some("aibot_msg_callback" | "aibot_event_callback") => {
-                if let Some(Err(fault)) =
-                    envelope.body.map(|body| self.wecom.backlog.add(envelope.headers.req_id, body))
-                {
-                    self.inbox.warn("receiving", &fault);
-                }
-            }
-            _ => drop(self.callers.remove(&envelope.headers.req_id).map(|caller| caller.send(envelope.result()))),
+    fn keep(&self, Envelope { headers, body, .. }: Envelope) {
+        if let Some(Err(fault)) = body.map(|body| self.wecom.backlog.add(headers.req_id, body)) {
+            self.inbox.warn("receiving", &fault);
         }
-        false
     }
 }

@@ -48,7 +48,7 @@ struct Wecom {
     /// By message, its chat and the request that brought it, which an answer must name.
     requests: Cache<(String, String)>,
     /// What each open stream shows, since the frame that ends it must say that again.
-    streams: Cache<Option<String>>,
+    streams: Cache<String>,
     /// The keys of the questions whose words have gone ahead of their buttons.
     asked: Cache<()>,
 }
@@ -122,7 +122,7 @@ impl Adapter for Wecom {
     }
 
     async fn seal(&self, _: &Destination, id: &str) -> Result<(), Fault> {
-        let Some(text) = self.streams.get(id).flatten() else { return Ok(()) };
+        let Some(text) = self.streams.get(id) else { return Ok(()) };
         self.stream(id, &text, true).await
     }
 }

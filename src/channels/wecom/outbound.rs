@@ -21,10 +21,7 @@ impl Wecom {
             }
             _ => return self.say(to, post).await,
         };
-        match async { self.push(to, enclosure?).await }.await {
-            Err(fault) if fault.kind == FaultKind::Permanent => Err(FaultKind::BadEnclosure.because(fault.detail)),
-            sent => sent.map(|()| String::new()),
-        }
+        async { self.push(to, enclosure?).await }.await.map(|()| String::new()).map_err(Fault::in_words)
     }
 
     async fn say(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
@@ -52,10 +49,10 @@ impl Wecom {
         let stream = json!({"id": stream, "content": defused(text), "finish": is_finished});
         let result = self.respond(request, &json!({"msgtype": "stream", "stream": stream})).await;
         let is_over = result.as_ref().map_or_else(|fault| fault.kind == FaultKind::Gone, |()| is_finished);
-        if is_over && self.streams.get(id).is_some() {
-            self.streams.put(id, None);
-        } else if !is_over && result.is_ok() {
-            self.streams.put(id, Some(text.into()));
+        if is_over {
+            self.streams.forget(id);
+        } else if result.is_ok() {
+            self.streams.put(id, text.into());
         }
         result
     }

@@ -1,5 +1,10 @@
 //! What the platforms' own tests ask of a stage.
 
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
 use super::contract::{Harness, Stage};
 use crate::support::{screen::Bubble, *};
 
@@ -9,6 +14,15 @@ impl<H: Harness> Stage<H> {
         let stage = Self::new(platform, changes);
         let gateway = stage.start();
         (stage, gateway)
+    }
+
+    /// With no ffmpeg to be found, an Ogg file goes as it is.
+    pub fn start_without_programs(&self) -> Gateway {
+        let mut command = self.world.command(&["serve"]);
+        command.env("PATH", self.world.path("nothing"));
+        let gateway = self.world.start_with(command);
+        until("the channel to connect", || self.health(&gateway)["state"] == "connected");
+        gateway
     }
 
     /// The owner writes, and the model uses these tools. Returns the messages before its answer.
@@ -64,4 +78,18 @@ impl<H: Harness> Stage<H> {
             self.wait_for_complaint(gateway, complaint);
         }
     }
+}
+
+/// What someone gets at a link to a channel's webhook route, behind whichever public address: the status, the headers
+/// and the body.
+pub fn follow(gateway: &Gateway, channel: &str, link: &str) -> (u16, String, Vec<u8>) {
+    let (_, query) = link.split_once('?').unwrap();
+    let mut socket = TcpStream::connect(gateway.address).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    write!(socket, "GET /api/channels/{channel}/webhook?{query} HTTP/1.0\r\n\r\n").unwrap();
+    let mut head = Vec::new();
+    socket.read_to_end(&mut head).unwrap();
+    let body = head.split_off(head.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
+    let head = String::from_utf8(head).unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), head, body)
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     net::SocketAddr,
-    sync::{Arc, LazyLock, Mutex, MutexGuard},
+    sync::LazyLock,
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
@@ -13,7 +13,8 @@ use super::{
     Value, eventually,
     http::{self, Exchange},
     json,
-    screen::{self, Bubble, Screen},
+    screen::{self, Bubble},
+    stand_in::StandIn,
 };
 
 pub const TOKEN: &str = "42:canary-token";
@@ -24,12 +25,7 @@ const UPGRADED: &str = "Bad Request: group chat was upgraded to a supergroup cha
 /// Some of the reactions that a bot may set.
 const REACTIONS: [&str; 4] = ["👍", "❤", "👀", "🔥"];
 
-#[derive(Clone)]
-pub struct Telegram {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Telegram = StandIn<State>;
 
 #[derive(Default)]
 pub struct State {
@@ -62,13 +58,7 @@ pub enum Mishap {
 
 impl Telegram {
     pub fn start() -> Self {
-        let this = Self { url: String::new(), screen: Screen::default(), state: Arc::default() };
-        let served = this.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| served.handle(exchange))), ..this }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        Self::serving(State::default(), Self::handle)
     }
 
     pub fn arrange(&self, method: &'static str, mishaps: impl IntoIterator<Item = Mishap>) {

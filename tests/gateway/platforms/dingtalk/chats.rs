@@ -172,3 +172,28 @@ fn a_file_for_someone_who_can_only_be_answered_is_not_held_for_ever() {
     assert_has(&stage.screen().wait_for("Finished.")[0].text, "chart.png");
     assert_eq!(stage.world.count("outbox WHERE state = 'held'"), 0);
 }
+
+#[test]
+fn a_reaction_goes_on_the_message_and_a_refused_one_is_said() {
+    let (stage, gateway) = staged();
+    stage.platform.0.state().refusals.push(json!({"success": false}));
+    let shown = stage.use_tools(&gateway, &["🦩", "👍"].map(|emoji| ("send_reaction", json!({"emoji": emoji}))));
+    assert_eq!(shown.iter().map(|bubble| &bubble.text).collect::<Vec<_>>(), ["🦩"]);
+    let sent = stage.screen().requests("emotion/reply").pop().unwrap();
+    assert_eq!(
+        [&sent["openMsgId"], &sent["openConversationId"], &sent["textEmotion"]["text"]],
+        ["msg1", "cidDirect", "👍"]
+    );
+}
+
+#[test]
+fn a_sound_goes_as_a_voice_message_with_its_length() {
+    let stage = Stage::new(plain(), json!({}));
+    let gateway = stage.start_without_programs();
+    stage.world.put("tune.ogg", samples::sound());
+    let shown = stage.use_tools(&gateway, &[("send_file", json!({"file": "tune.ogg"}))]);
+    assert_eq!(shown[0].file.as_ref().unwrap().1, samples::sound());
+    let sent = stage.screen().requests("batchSend").remove(0);
+    assert_eq!(sent["msgKey"], "sampleAudio");
+    assert_has(sent["msgParam"].as_str().unwrap(), r#""duration":"2000""#);
+}

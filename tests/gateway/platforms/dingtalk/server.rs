@@ -1,28 +1,15 @@
 //! DingTalk's Open API, its uploads, its session webhooks and its Stream connections, on one port.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
-use crate::support::{
-    http::Exchange,
-    screen::{Bubble, Screen},
-    socket::Peer,
-    *,
-};
+use crate::support::{http::Exchange, screen::Bubble, socket::Peer, stand_in::StandIn, *};
 
 pub const CLIENT_ID: &str = "dingrobot";
 pub const SECRET: &str = "canary-client-secret";
 /// It has to be escaped in a query.
 const TICKET: &str = "canary+ticket";
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 #[derive(Default)]
 pub struct State {
@@ -40,13 +27,7 @@ pub struct State {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     pub fn newest(&self) -> Peer {
@@ -119,7 +100,7 @@ impl Server {
             "/media/upload" if query != format!("access_token={token}") => json!({"errcode": 40014}),
             "/media/upload" => {
                 let (form, id) = (exchange.form(), format!("@media{}", state.files.len()));
-                ["image", "file"].contains(&form.get("type")?.text()).then_some(())?;
+                ["image", "voice", "file"].contains(&form.get("type")?.text()).then_some(())?;
                 state.files.insert(id.clone(), form.get("media")?.bytes.clone());
                 json!({"errcode": 0, "media_id": id})
             }
@@ -141,6 +122,9 @@ impl Server {
             "/v1.0/robot/messageFiles/download" => {
                 json!({"downloadUrl": format!("http://{host}/file/{}", body["downloadCode"].as_str()?)})
             }
+            "/v1.0/robot/emotion/reply" if body["openConversationId"].as_str()?.starts_with("cid") => {
+                json!({"success": true})
+            }
             "/v1.0/robot/oToMessages/batchSend" => self.show_pushed(&state, &body["userIds"][0], body)?,
             "/v1.0/robot/groupMessages/send" => self.show_pushed(&state, &body["openConversationId"], body)?,
             _ => return None,
@@ -153,6 +137,7 @@ impl Server {
             "sampleText" => "content",
             "sampleMarkdown" => "title",
             "sampleImageMsg" => "photoURL",
+            "sampleAudio" => "duration",
             "sampleFile" => "fileType",
             "sampleActionCard3" => {
                 let button = |n| json!({"title": fields[format!("actionTitle{n}")], "actionURL": fields[format!("actionURL{n}")]});

@@ -26,6 +26,24 @@ fn a_socket_that_stops_answering_is_left_within_two_heartbeats() {
 }
 
 #[test]
+fn a_socket_is_closed_before_it_is_replaced_and_when_the_gateway_stops() {
+    let stage = stage();
+    stage.configure(json!({"delivery": {"retry_delay": "1m"}}));
+    let gateway = stage.start();
+    let sockets = || {
+        let state = stage.platform.state();
+        (state.opened, state.closed)
+    };
+    stage.platform.state().peer.as_ref().unwrap().send(r#"{"op":7,"d":null}"#);
+    until("the socket to close while its successor is not yet due", || sockets() == (1, 1));
+    drop(gateway);
+
+    let gateway = stage.start();
+    gateway.call("gateway.stop", json!({"reason": "done"}));
+    until("the second socket to close", || sockets() == (2, 2));
+}
+
+#[test]
 fn a_session_outlives_a_restart_and_replays_what_came_meanwhile() {
     let stage = stage();
     let gateway = stage.start();

@@ -14,15 +14,6 @@ pub fn card() -> Value {
 }
 
 impl Stage<Discord> {
-    /// With no ffmpeg to be found, an Ogg file goes as it is.
-    pub(super) fn start_without_programs(&self) -> Gateway {
-        let mut command = self.world.command(&["serve"]);
-        command.env("PATH", self.world.path("nothing"));
-        let gateway = self.world.start_with(command);
-        until("the channel to connect", || self.health(&gateway)["state"] == "connected");
-        gateway
-    }
-
     /// The owner writes, and the model uses these tools.
     pub(super) fn have_used(&self, gateway: &Gateway, number: u32, tools: &[(&str, Value)]) -> String {
         self.say(gateway, number, "go");

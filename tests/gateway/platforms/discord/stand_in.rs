@@ -2,16 +2,10 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Instant, SystemTime, UNIX_EPOCH},
 };
 
-use crate::support::{
-    http::{self, Exchange},
-    screen::Screen,
-    socket::Peer,
-    *,
-};
+use crate::support::{http::Exchange, socket::Peer, stand_in::StandIn, *};
 
 pub const BOT: &str = "4242";
 pub const TOKEN: &str = "NDI0Mg.canary.token";
@@ -47,6 +41,9 @@ pub struct State {
     events: Vec<Value>,
     /// The sessions that have begun or resumed.
     pub connections: usize,
+    /// Of WebSockets.
+    pub opened: usize,
+    pub closed: usize,
     pub identifies_left: u32,
     pub forbids_content: bool,
     /// Connections to the address for resuming break at once.
@@ -107,11 +104,8 @@ impl State {
     }
 }
 
-#[derive(Clone)]
-pub struct Discord {
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+/// Its state is to be taken before the screen, where both are held.
+pub type Discord = StandIn<State>;
 
 pub fn user(id: &str) -> Value {
     let mut user =
@@ -155,19 +149,12 @@ impl Discord {
     pub fn start() -> Self {
         let since_2015 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64 - 1_420_070_400_000;
         let state = State { first_id: since_2015 << 22, heartbeat: 41_250, identifies_left: 1000, ..State::default() };
-        let discord = Self { screen: Screen::default(), state: Mutex::new(state).into() };
-        let server = discord.clone();
-        let address = http::serve(move |exchange| match exchange.headers.contains_key("upgrade") {
-            true => server.converse(exchange),
-            false => server.serve(exchange),
+        let discord = Self::serving(state, |discord, exchange| match exchange.headers.contains_key("upgrade") {
+            true => discord.converse(exchange),
+            false => discord.serve(exchange),
         });
-        discord.state().url = format!("http://{address}");
+        discord.state().url.clone_from(&discord.url);
         discord
-    }
-
-    /// To be taken before the screen, where both are held.
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn violation(&self, what: impl ToString) {
@@ -237,6 +224,7 @@ impl Discord {
             return state.broken_resumes += 1;
         }
         let peer = exchange.upgrade();
+        state.opened += 1;
         peer.send(json!({"op": 10, "d": {"heartbeat_interval": state.heartbeat}, "s": null, "t": null}).to_string());
         drop(state);
         while let Some(frame) = peer.read() {
@@ -253,6 +241,7 @@ impl Discord {
             }
             self.screen.lock().requests.push(("frame".into(), frame));
         }
+        self.state().closed += 1;
     }
 
     fn heartbeat(&self, state: &State, peer: &Peer, seq: usize) {

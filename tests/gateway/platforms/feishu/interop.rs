@@ -34,7 +34,7 @@ fn the_webhook_takes_and_refuses_what_the_sdk_does() {
 #[ignore = "needs lark-oapi: run tests/interop/run"]
 fn the_sdk_writes_the_frames_and_reads_the_answers() {
     let stage = Stage::new(by_socket(), json!({}));
-    let (_gateway, connections) = (stage.start(), &stage.platform.server.connections);
+    let (_gateway, connections) = (stage.start(), stage.platform.server.connections());
     let frames = sdk("write_frames", text("om_1", "早上好"));
     until("the first ping", || connections.state().pings == 1);
     for frame in frames.as_array().unwrap() {

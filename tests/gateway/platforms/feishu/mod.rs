@@ -93,7 +93,7 @@ impl Feishu {
             return self.screen().lock().acknowledged.extend(number);
         }
         let id = number.map_or("frame".into(), |number| number.to_string());
-        self.server.connections.newest().send(push::piece(&id, 0, 1, event.to_string().as_bytes()));
+        self.server.connections().newest().send(push::piece(&id, 0, 1, event.to_string().as_bytes()));
     }
 
     fn push(&self, gateway: &Gateway, event: Value) {
@@ -160,7 +160,7 @@ impl Harness for Feishu {
     }
 
     fn cut(&self) {
-        let connections = &self.server.connections;
+        let connections = self.server.connections();
         let before = connections.state().peers.len();
         connections.newest().cut();
         until("another connection", || connections.state().peers.len() > before);

@@ -79,11 +79,8 @@ pub fn piece(id: &str, seq: usize, sum: usize, payload: &[u8]) -> Vec<u8> {
     frame(1, &[("type", "event"), ("message_id", id), ("sum", &sum.to_string()), ("seq", &seq.to_string())], payload)
 }
 
-#[derive(Clone)]
-pub struct Connections {
-    screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+#[derive(Clone, Default)]
+pub struct Connections(Arc<Mutex<State>>);
 
 #[derive(Default)]
 pub struct State {
@@ -98,12 +95,8 @@ pub struct State {
 }
 
 impl Connections {
-    pub fn new(screen: &Screen) -> Self {
-        Self { screen: screen.clone(), state: Arc::default() }
-    }
-
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn newest(&self) -> Peer {
@@ -115,7 +108,7 @@ impl Connections {
         eventually("the frame's answer", || self.state().verdicts.remove(id))
     }
 
-    pub fn serve(&self, exchange: Exchange) {
+    pub fn serve(&self, exchange: Exchange, screen: &Screen) {
         let mut state = self.state();
         if state.is_full {
             let why = "handshake-status: 514\r\nhandshake-msg: over limit\r\nhandshake-autherrcode: 1000040350\r\n";
@@ -126,13 +119,13 @@ impl Connections {
         drop(state);
         while let Some(message) = peer.read() {
             let bytes = message.into_data().to_vec();
-            if self.hear(&peer, &bytes).is_none() {
-                self.screen.lock().violations.push(format!("a malformed frame: {bytes:?}"));
+            if self.hear(&peer, &bytes, screen).is_none() {
+                screen.lock().violations.push(format!("a malformed frame: {bytes:?}"));
             }
         }
     }
 
-    fn hear(&self, peer: &Peer, bytes: &[u8]) -> Option<()> {
+    fn hear(&self, peer: &Peer, bytes: &[u8], screen: &Screen) -> Option<()> {
         let (heard, mut state) = (Frame::decode(bytes).ok()?, self.state());
         state.frames.push(bytes.into());
         heard.seq_id.and(heard.log_id).and(heard.service).filter(|service| *service == 77)?;
@@ -147,7 +140,7 @@ impl Connections {
                 header("biz_rt")?.parse::<u64>().ok()?;
                 let (id, code) =
                     (header("message_id")?, serde_json::from_slice::<Value>(heard.payload()).ok()?["code"].take());
-                self.screen.lock().acknowledged.extend(id.parse::<u32>().ok().filter(|_| code == 200));
+                screen.lock().acknowledged.extend(id.parse::<u32>().ok().filter(|_| code == 200));
                 state.verdicts.insert(id.into(), code);
             }
             _ => return None,

@@ -1,14 +1,12 @@
 //! Feishu's Open API, as far as a bot uses it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{HashMap, HashSet};
 
 use super::push::Connections;
 use crate::support::{
     http::{self, Exchange},
-    screen::{self, Bubble, Screen},
+    screen::{self, Bubble},
+    stand_in::StandIn,
     *,
 };
 
@@ -16,16 +14,11 @@ pub const APP_ID: &str = "cli_test";
 pub const APP_SECRET: &str = "canary-app-secret";
 pub const BOT: &str = "ou_bot";
 
-#[derive(Clone)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    pub connections: Connections,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 #[derive(Default)]
 pub struct State {
+    connections: Connections,
     /// Only the newest token is good, and that only until it is revoked.
     pub tokens: usize,
     pub is_token_revoked: bool,
@@ -80,14 +73,11 @@ fn inner(value: &Value) -> Outcome {
 
 impl Server {
     pub fn start() -> Self {
-        let screen = Screen::default();
-        let server = Self { url: String::new(), connections: Connections::new(&screen), screen, state: Arc::default() };
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
+        Self::serving(State::default(), Self::serve)
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn connections(&self) -> Connections {
+        self.state().connections.clone()
     }
 
     /// Each request's method and path.
@@ -97,7 +87,7 @@ impl Server {
 
     fn serve(&self, exchange: Exchange) {
         if exchange.path.starts_with("/ws?") {
-            return self.connections.serve(exchange);
+            return self.connections().serve(exchange, &self.screen);
         }
         let call = format!("{} {}", exchange.method, exchange.path);
         let field = |(name, field): (String, http::Field)| {

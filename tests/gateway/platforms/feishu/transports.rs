@@ -71,7 +71,7 @@ fn a_mention_waits_with_feishu_until_the_bot_knows_its_own_id() {
 #[test]
 fn pieces_are_joined_in_any_order_and_a_bad_frame_costs_only_itself() {
     let stage = Stage::new(by_socket(), json!({}));
-    let (gateway, connections) = (stage.start(), &stage.platform.server.connections);
+    let (gateway, connections) = (stage.start(), stage.platform.server.connections());
     assert_eq!(post_event(&gateway, &text("om_0", "by the other way")).0, 404);
     let (peer, whole) = (connections.newest(), text("om_1", &"早上好".repeat(100)).to_string());
     let pieces: Vec<_> = whole.as_bytes().chunks(whole.len() / 3 + 1).collect();
@@ -101,7 +101,7 @@ fn what_cannot_be_stored_is_left_with_feishu() {
     for (change, code) in [(refusal, 500), ("DROP TRIGGER refuse", 200)] {
         database.execute_batch(change).unwrap();
         stage.say(&gateway, 1, "hello");
-        assert_eq!(stage.platform.server.connections.verdict("1"), code);
+        assert_eq!(stage.platform.server.connections().verdict("1"), code);
     }
     assert_eq!(stage.world.model.answer("hi"), ["hello"]);
 }
@@ -109,7 +109,7 @@ fn what_cannot_be_stored_is_left_with_feishu() {
 #[test]
 fn pings_go_as_often_as_a_pong_asks_and_a_deaf_connection_is_replaced() {
     let stage = Stage::new(by_socket(), json!({}));
-    let connections = &stage.platform.server.connections;
+    let connections = stage.platform.server.connections();
     connections.state().ping_seconds = Some(1);
     let _gateway = stage.start();
     until("a second ping", || connections.state().pings >= 2);
@@ -121,7 +121,7 @@ fn pings_go_as_often_as_a_pong_asks_and_a_deaf_connection_is_replaced() {
 #[test]
 fn a_refused_connection_says_why_and_only_a_wrong_secret_ends_the_retries() {
     let stage = Stage::new(by_socket(), json!({}));
-    let connections = &stage.platform.server.connections;
+    let connections = stage.platform.server.connections();
     stage.platform.refuse("/callback/ws/endpoint", 1000040343);
     connections.state().is_full = true;
     let gateway = stage.world.start();

@@ -18,6 +18,11 @@ fn what_is_sent_and_what_the_stand_in_sends_parse_strictly_as_googles_messages()
     call.answer("The end.");
     stage.screen().wait_for("The end.");
 
+    stage.world.put("a.png", samples::png(4, 4));
+    stage.world.put("a.txt", "a");
+    stage.use_tools(&gateway, &["a.png", "a.txt"].map(|file| ("send_file", json!({"file": file}))));
+    assert_eq!(stage.screen().lock().bubbles.iter().filter(|bubble| bubble.file.is_some()).count(), 2);
+
     let mut values = Vec::new();
     for (route, name) in [("POST /v1", "CreateMessageRequest"), ("PATCH", "UpdateMessageRequest")] {
         let requests = stage.screen().requests(route);

@@ -1,6 +1,7 @@
 //! What comes in and goes out.
 
 use super::*;
+use crate::platforms::checks::follow;
 
 #[test]
 fn in_a_space_each_thread_is_a_conversation_and_only_a_mention_is_answered() {
@@ -69,6 +70,32 @@ fn files_quotes_and_forwards_reach_the_model() {
         let heard = stage.heard();
         parts.iter().for_each(|part| assert_has(&heard, part));
     }
+}
+
+#[test]
+fn a_card_shows_a_picture_and_links_to_a_document_for_either_kind_of_app() {
+    for audience in AUDIENCES {
+        let (stage, gateway) = Stage::running(Server::start(audience), json!({}));
+        let files = [("a.png", samples::png(40, 30), "image/png"), ("库存.csv", "梨,7\n".into(), "attachment")];
+        files.iter().for_each(|(name, bytes, _)| stage.world.put(name, bytes));
+        let tools = files.clone().map(|(name, ..)| ("send_file", json!({"file": name, "caption": "Here"})));
+        let shown = stage.use_tools(&gateway, &tools);
+        assert_eq!(shown.len(), 2);
+        for (bubble, (name, bytes, header)) in shown.into_iter().zip(files) {
+            let (label, link) = bubble.file.unwrap();
+            let (status, head, body) = follow(&gateway, "googlechat", str::from_utf8(&link).unwrap());
+            assert_eq!((&*bubble.text, &*label, status, body), ("Here", name, 200, bytes));
+            assert_has(head, header);
+        }
+    }
+}
+
+#[test]
+fn without_a_public_address_no_file_is_linked_to() {
+    let changes = json!({"channels": {"googlechat": {"webhook_url": null}}});
+    let (stage, gateway) = Stage::running(Server::start("project_number"), changes);
+    stage.world.put("a.txt", "a");
+    assert_has(&stage.use_tools(&gateway, &[("send_file", json!({"file": "a.txt"}))])[0].text, "could not send a.txt");
 }
 
 #[test]

@@ -74,7 +74,7 @@ impl Server {
     fn event(&self, said: Value, parameters: Option<&Value>) -> Value {
         let (time, mut common) = (jiff::Timestamp::now().to_string(), json!({"userLocale": "en"}));
         parameters.inspect(|&parameters| common["parameters"] = parameters.clone());
-        if self.audience != "add_on" {
+        if self.audience() != "add_on" {
             let kind = if parameters.is_some() { "CARD_CLICKED" } else { "MESSAGE" };
             return with(said, json!({"type": kind, "eventTime": time, "common": common}));
         }
@@ -85,7 +85,7 @@ impl Server {
 
     #[track_caller]
     fn deliver(&self, gateway: &Gateway, event: &Value) {
-        assert_eq!(post(gateway, event, &PLATFORM.bearer(&claims(self.audience))), (200, json!({})));
+        assert_eq!(post(gateway, event, &PLATFORM.bearer(&claims(self.audience()))), (200, json!({})));
     }
 
     #[track_caller]
@@ -100,7 +100,7 @@ impl Harness for Server {
 
     fn settings(&self) -> Value {
         json!({
-            "service_account_key": ACCOUNT.key_file().to_string(), "project_number": 1234, "audience": self.audience,
+            "service_account_key": ACCOUNT.key_file().to_string(), "project_number": 1234, "audience": self.audience(),
             "webhook_url": WEBHOOK, "api_root": self.url, "login_root": self.url,
             "keys_url": format!("{}/keys", self.url),
         })
@@ -121,14 +121,14 @@ impl Harness for Server {
     }
 
     fn forge(&self, gateway: &Gateway, offer: &Offer) -> Vec<u16> {
-        let (event, right) = (self.event(said(offer.number, &offer.text), None), claims(self.audience));
+        let (event, right) = (self.event(said(offer.number, &offer.text), None), claims(self.audience()));
         let mut changes = vec![json!({"aud": "4321"}), json!({"iss": "bot@example.org"}), json!({"exp": 1_000_000})];
         if right["email"].is_string() {
             let other_add_on = "service-4321@gcp-sa-gsuiteaddons.iam.gserviceaccount.com";
             changes.extend([json!({"email": other_add_on}), json!({"email": null}), json!({"email_verified": false})]);
         }
         let other_kinds =
-            AUDIENCES.into_iter().filter(|other| *other != self.audience).chain(["endpoint_url"]).map(claims);
+            AUDIENCES.into_iter().filter(|other| *other != self.audience()).chain(["endpoint_url"]).map(claims);
         let wrong = changes.into_iter().map(|change| with(right.clone(), change)).chain(other_kinds);
         let bearers = wrong.map(|claims| PLATFORM.bearer(&claims)).chain([ACCOUNT.bearer(&right), String::new()]);
         bearers.map(|bearer| post(gateway, &event, &bearer).0).collect()
@@ -137,7 +137,7 @@ impl Harness for Server {
 
 contract!(
     add_on: Server::start("add_on"), rejects_a_forgery,
-    but not carries_files_both_ways_in_order: "Google takes no upload from an app; files come in in `messages`"
+    but not carries_files_both_ways_in_order: "a file goes out as a link; see `messages`"
 );
 contract!(project_number: Server::start("project_number"), [rejects_a_forgery, approves_a_command_by_button]);
 contract!(setup: Server::start("add_on"), [has_its_credentials_tried_by_init_and_doctor]);

@@ -2,16 +2,17 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::LazyLock,
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 
 use crate::support::{
-    http::{self, Exchange},
+    http::Exchange,
     issuer::{Issuer, PLATFORM},
-    screen::{Bubble, Screen},
+    screen::Bubble,
+    stand_in::StandIn,
     *,
 };
 
@@ -22,6 +23,8 @@ pub static ACCOUNT: LazyLock<Issuer> = LazyLock::new(Issuer::generate);
 
 #[derive(Default)]
 pub struct State {
+    /// As the app is set up at Google.
+    audience: &'static str,
     /// By resource name.
     pub files: HashMap<String, Vec<u8>>,
     /// The statuses for the next sends.
@@ -32,14 +35,7 @@ pub struct State {
     requests: HashMap<String, String>,
 }
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    /// As the app is set up at Google.
-    pub audience: &'static str,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 type Answer = Result<(u16, Value), &'static str>;
 
@@ -49,13 +45,11 @@ fn refusal(code: u16) -> Answer {
 
 impl Server {
     pub fn start(audience: &'static str) -> Self {
-        let server = Self { audience, ..Self::default() };
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
+        Self::serving(State { audience, ..State::default() }, Self::serve)
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn audience(&self) -> &'static str {
+        self.state().audience
     }
 
     fn serve(&self, exchange: Exchange) {
@@ -137,17 +131,26 @@ impl Server {
         Ok((200, json!({"name": name})))
     }
 
+    /// In the place of a file's bytes, the bubble has its address.
     fn draw(&self, message: &Value) -> Result<Bubble, &'static str> {
         let text = message["text"].as_str().filter(|_| message.to_string().len() <= 32_000);
-        let text = text.filter(|text| !text.is_empty()).ok_or("it is empty, or over 32,000 bytes")?;
+        let text = text
+            .filter(|text| !text.is_empty() || message["cardsV2"].is_array())
+            .ok_or("it is empty, or over 32,000 bytes")?;
         if ["<users/", "<chat-user"].iter().any(|ping| text.to_lowercase().contains(ping)) {
             return Err("it notifies people");
         }
         let mut bubble = Bubble { text: text.into(), ..Bubble::default() };
-        let buttons = &message["cardsV2"][0]["card"]["sections"][0]["widgets"][0]["buttonList"]["buttons"];
-        for button in buttons.as_array().into_iter().flatten() {
+        let widget = &message["cardsV2"][0]["card"]["sections"][0]["widgets"][0];
+        let linked = |name: &Value, url: &Value| Some((name.as_str()?.into(), url.as_str()?.into()));
+        bubble.file = linked(&widget["image"]["altText"], &widget["image"]["imageUrl"]);
+        for button in widget["buttonList"]["buttons"].as_array().into_iter().flatten() {
+            if let Some(link) = linked(&button["text"], &button["onClick"]["openLink"]["url"]) {
+                bubble.file = Some(link);
+                continue;
+            }
             let action = &button["onClick"]["action"];
-            if self.audience == "add_on" && action["function"] != super::WEBHOOK {
+            if self.audience() == "add_on" && action["function"] != super::WEBHOOK {
                 return Err("an add-on's button names its endpoint");
             }
             let parameter = &action["parameters"][0];

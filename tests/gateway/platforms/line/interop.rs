@@ -9,10 +9,16 @@ fn typed(name: &str, value: Value) -> (String, Value) {
 #[test]
 #[ignore = "needs Node.js: run tests/interop/run"]
 fn every_kind_of_request_has_its_published_type() {
-    let (stage, gateway) = staged(json!({"streaming": {"delay": "0s"}}));
+    let mut changes = with_files();
+    changes["streaming"] = json!({"delay": "0s"});
+    let (stage, gateway) = staged(changes);
+    stage.world.put("a.png", samples::png(4, 4));
+    stage.world.put("a.txt", "a");
     let tools = [
         ("send_message", json!({"text": "Which?", "buttons": ["Yes", "No"]})),
         ("send_location", json!({"latitude": 35.5, "longitude": 139.5})),
+        ("send_file", json!({"file": "a.png"})),
+        ("send_file", json!({"file": "a.txt"})),
     ];
     stage.use_tools(&gateway, &tools);
     stage.platform.notify(&gateway, &[calling("2", "hello")]);

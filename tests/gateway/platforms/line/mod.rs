@@ -27,6 +27,10 @@ fn staged(changes: Value) -> (Stage, Gateway) {
     Stage::running(Server::start(), changes)
 }
 
+fn with_files() -> Value {
+    json!({"gateway": {"public_url": "https://bot.example.org"}})
+}
+
 fn sign(secret: &str, body: &str) -> String {
     BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body.as_bytes()))
 }
@@ -117,7 +121,7 @@ impl Harness for Server {
 
 contract!(
     webhook: Server::start(), rejects_a_forgery,
-    but not carries_files_both_ways_in_order: "LINE takes no upload from a bot; files come in in `receiving`"
+    but not carries_files_both_ways_in_order: "a file has no caption, and goes out as a link; see `sending`"
 );
 contract!(setup: Server::start(), [has_its_credentials_tried_by_init_and_doctor]);
 

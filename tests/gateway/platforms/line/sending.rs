@@ -1,6 +1,7 @@
 //! What goes out, and by which way.
 
 use super::*;
+use crate::platforms::checks::follow;
 
 #[test]
 fn each_token_is_used_once_by_whatever_goes_first_and_the_rest_is_pushed() {
@@ -66,6 +67,35 @@ fn what_line_cannot_show_is_said_in_words() {
     assert_eq!((when.buttons.len(), &list.text), (0, &format!("1. {long}")));
     assert_has(&place.text, "🗼… / 35.50000, 139.50000");
     assert_has(&file.text, "a.txt");
+}
+
+#[test]
+fn a_picture_is_shown_and_a_page_is_only_saved_by_links_that_outlast_a_restart() {
+    let (stage, gateway) = staged(with_files());
+    let (name, page) = ("季度 \"汇总\".html", "<!doctype html><script>alert(1)</script>");
+    stage.world.put("wide.png", samples::png(3000, 30));
+    stage.world.put(name, page);
+    let shown = stage.use_tools(&gateway, &["wide.png", name].map(|file| ("send_file", json!({"file": file}))));
+    let [picture, document] = &shown[..] else { panic!("not two messages") };
+    stage.world.settle();
+    drop(gateway);
+
+    let gateway = stage.start();
+    assert!(picture.text.starts_with("https://bot.example.org/api/channels/line/webhook?"), "{picture:?}");
+    let (status, head, bytes) = follow(&gateway, "line", &picture.text);
+    assert_has(head, "content-type: image/");
+    assert_eq!((status, image::load_from_memory(&bytes).unwrap().width()), (200, 2048));
+
+    let (status, head, bytes) = follow(&gateway, "line", &document.text);
+    assert_eq!((status, &bytes[..]), (200, page.as_bytes()));
+    let saved = "attachment; filename*=UTF-8''%E5%AD%A3%E5%BA%A6%20%22%E6%B1%87%E6%80%BB%22.html";
+    ["application/octet-stream", "nosniff", saved].iter().for_each(|part| assert_has(&head, part));
+
+    let (ticket, _) = picture.text.rsplit_once('.').unwrap();
+    let (_, other_proof) = document.text.rsplit_once('.').unwrap();
+    assert_eq!(follow(&gateway, "line", &format!("{ticket}.{other_proof}")).0, 400);
+    std::fs::remove_dir_all(stage.world.path("media")).unwrap();
+    assert_eq!([picture, document].map(|sent| follow(&gateway, "line", &sent.text).0), [404; 2]);
 }
 
 #[test]

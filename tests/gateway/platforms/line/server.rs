@@ -1,17 +1,10 @@
 //! A stand-in for the Messaging API, which refuses what it refuses.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{HashMap, VecDeque};
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::support::{
-    http::{self, Exchange},
-    screen::{Bubble, Screen},
-    *,
-};
+use crate::support::{http::Exchange, screen::Bubble, stand_in::StandIn, *};
 
 pub const TOKEN: &str = "canary-line-token";
 
@@ -30,12 +23,7 @@ pub struct State {
     pub lacks_webhook: bool,
 }
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 type Answer = Result<(u16, Value), &'static str>;
 
@@ -48,15 +36,13 @@ fn text(value: &Value, most: usize) -> Result<String, &'static str> {
     value.as_str().filter(fits).map(Into::into).ok_or("a text is missing or too long")
 }
 
+fn link(value: &Value, most: usize) -> Result<String, &'static str> {
+    Some(text(value, most)?).filter(|url| url.starts_with("https://")).ok_or("a link is not HTTPS")
+}
+
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     /// For each send, `reply` or `push`.
@@ -143,6 +129,12 @@ fn draw(message: &Value) -> Result<Bubble, &'static str> {
         Some("text") => text(&message["text"], 5000)?,
         Some("location") if message["quoteToken"].is_null() => {
             format!("{} / {}", text(&message["title"], 100)?, text(&message["address"], 100)?)
+        }
+        Some("image") => link(&message["previewImageUrl"], 2000).and(link(&message["originalContentUrl"], 2000))?,
+        Some("template") if message["template"]["type"] == "buttons" => {
+            let (template, action) = (&message["template"], &message["template"]["actions"][0]);
+            text(&message["altText"], 400).and(text(&action["label"], 20))?;
+            format!("{} {}", text(&template["text"], 160)?, link(&action["uri"], 1000)?)
         }
         _ => return Err("there is no such message"),
     };

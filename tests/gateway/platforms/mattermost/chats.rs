@@ -107,3 +107,31 @@ fn reactions_go_both_ways() {
     assert_has(&said, "[Reacted 🎉");
     assert_lacks(said, "🔥");
 }
+
+#[test]
+fn new_words_in_a_post_to_the_bot_are_read_with_the_next_turn_of_its_session() {
+    let (stage, gateway) = staged(json!({}));
+    let edit = |mut post: Value, words: &str, at: u64| {
+        (post["message"], post["edit_at"]) = (words.into(), at.into());
+        stage.platform.announce("post_edited", json!({"post": post.to_string()}));
+    };
+    let (direct, root, chatter) =
+        (post("dm", "tea", json!({})), in_town("root", "@kiwi tea", ""), in_town("c", "hm", ""));
+    for post in [&direct, &root] {
+        stage.platform.publish(post.clone());
+        stage.heard();
+    }
+    stage.platform.publish(chatter.clone());
+    edit(chatter, "among ourselves", 1);
+    // Pinning announces a post again, whether or not it has been edited.
+    edit(direct.clone(), "pinned", 0);
+    (0..2).for_each(|_| edit(direct.clone(), "/reset", 1));
+    edit(root, "@kiwi coffee", 1);
+
+    stage.say(&gateway, 1, "well?");
+    let said = stage.heard();
+    assert_eq!((said.matches("[Edited").count(), said.contains("to: /reset]")), (1, true), "{said}");
+    stage.platform.publish(in_town("reply", "well?", "root"));
+    assert_has(stage.heard(), "[Edited an earlier message to: coffee]");
+    assert_eq!(stage.world.count("messages WHERE id LIKE 'edit-%'"), 2);
+}

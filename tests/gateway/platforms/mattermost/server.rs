@@ -2,16 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::UNIX_EPOCH,
 };
 
-use crate::support::{
-    http::{self, Exchange},
-    screen::{Bubble, Screen},
-    socket::Peer,
-    *,
-};
+use crate::support::{http::Exchange, screen::Bubble, socket::Peer, stand_in::StandIn, *};
 
 pub const TOKEN: &str = "canary-mattermost-token";
 pub const BOT: &str = "botid";
@@ -28,12 +22,7 @@ pub struct State {
     pub sockets: Vec<Peer>,
 }
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 type Answer = Result<(u16, Value), &'static str>;
 
@@ -71,13 +60,7 @@ fn check_words(message: &str) -> Result<(), &'static str> {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     pub fn announce(&self, event: &str, data: Value) {

@@ -14,7 +14,8 @@ fn the_library_reads_the_stand_ins_activity_and_answers_it_as_we_do() {
 
     // The stand-in checks the library's signatures as it has checked ours.
     let reference = Server::start();
-    let given = json!({"url": reference.url, "secret": SECRET, "activity": activity, "answer": answer});
+    let given =
+        json!({"url": format!("{}/cloud", reference.url), "secret": SECRET, "activity": activity, "answer": answer});
     let seen = json!({"sender": OWNER, "words": "@clawpost 你好", "statuses": [201, 201]});
     assert_eq!(scripts::run("nextcloud.py", given), seen);
     let mut theirs = reference.screen.lock().requests.clone();

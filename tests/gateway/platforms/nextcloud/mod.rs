@@ -51,7 +51,7 @@ impl Harness for Server {
     const EDITS: bool = false;
 
     fn settings(&self) -> Value {
-        json!({"url": self.url, "secret": SECRET, "direct_chats": [DIRECT]})
+        json!({"url": format!("{}/cloud", self.url), "secret": SECRET, "direct_chats": [DIRECT]})
     }
 
     fn screen(&self) -> &Screen {
@@ -112,6 +112,22 @@ fn in_a_group_the_bot_answers_its_name_and_quotes_what_it_can() {
     stage.heard();
     let quoted: Vec<_> = stage.screen().requests("message").iter().map(|body| body["replyTo"].as_u64()).collect();
     assert_eq!((quoted, stage.screen().texts().len()), (vec![Some(1), Some(DELETED.into()), None], 2));
+}
+
+#[test]
+fn a_thread_is_a_session_and_what_is_for_it_goes_nowhere_else() {
+    let (stage, gateway) = staged();
+    for (id, thread) in [(1, json!(7)), (DELETED, json!("8")), (2, json!(DELETED))] {
+        let mut said = text(GROUP, id, "@Clawpost hello");
+        said["object"]["threadId"] = thread;
+        notify(&gateway, &said);
+        assert_eq!(stage.world.model.answer("Hi."), ["Ann: hello"]);
+        stage.world.settle();
+    }
+    assert_eq!(gateway.record("nextcloud", GROUP, 1)["session"], "nextcloud:gr0up:7");
+    let threads: Value = stage.screen().requests("message").iter().map(|body| body["threadId"].clone()).collect();
+    assert_eq!(threads, json!([7, 8, 8, DELETED, DELETED]));
+    assert_eq!((stage.screen().texts().len(), stage.world.count("outbox WHERE state = 'failed'")), (2, 1));
 }
 
 #[test]

@@ -3,19 +3,20 @@
 use ring::hmac;
 
 use crate::support::{
-    http::{self, Exchange},
+    http::Exchange,
     screen::{Bubble, Screen},
+    stand_in::StandIn,
     *,
 };
 
 pub const SECRET: &str = "canary-secret-of-at-least-forty-characters";
-/// A message that is no longer there.
+/// A message or a thread that is no longer there.
 pub const DELETED: u32 = 404;
 
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-}
+/// Talk keeps nothing of a bot's but its messages.
+pub struct State;
+
+pub type Server = StandIn<State>;
 
 pub fn sign(secret: &str, random: &str, content: &str) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
@@ -24,16 +25,13 @@ pub fn sign(secret: &str, random: &str, content: &str) -> String {
 
 impl Server {
     pub fn start() -> Self {
-        let screen = Screen::default();
-        let shown = screen.clone();
-        let address = http::serve(move |exchange| {
-            let status = status(&shown, &exchange).unwrap_or_else(|rule| {
-                shown.lock().violations.push(format!("{rule}: {} {:.300}", exchange.path, exchange.body.to_string()));
+        Self::serving(State, |Self { screen, .. }, exchange| {
+            let status = status(screen, &exchange).unwrap_or_else(|rule| {
+                screen.lock().violations.push(format!("{rule}: {} {:.300}", exchange.path, exchange.body.to_string()));
                 400
             });
             exchange.answer(status, "", json!({"ocs": {"meta": {"statuscode": status}, "data": null}}));
-        });
-        Self { url: format!("http://{address}/cloud"), screen }
+        })
     }
 }
 
@@ -54,7 +52,7 @@ fn status(screen: &Screen, exchange: &Exchange) -> Result<u16, &'static str> {
         [_, "reaction", _] => Ok(201),
         _ if words.chars().count() > 32_000 || words.contains("@all") => Err("it is too long, or pings everyone"),
         _ if screen.note_send() => Ok(429),
-        _ if body["replyTo"] == DELETED => Ok(400),
+        _ if body["replyTo"] == DELETED || body["threadId"] == DELETED => Ok(400),
         _ => {
             screen.bubbles.push(Bubble { chat: path[0].into(), text: words.into(), ..Bubble::default() });
             Ok(201)

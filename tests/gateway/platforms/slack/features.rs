@@ -136,8 +136,8 @@ fn a_stub_is_fetched_but_no_foreign_file_and_no_sign_in_page() {
     };
     let files = [
         stub("shared words", None),
-        stub("", Some(elsewhere.url() + "/api/auth.test")),
-        stub("", Some(slack.slack.url() + "/signin/now")),
+        stub("", Some(elsewhere.url + "/api/auth.test")),
+        stub("", Some(format!("{}/signin/now", slack.slack.url))),
     ];
     let (said, _) = stage.exchange(&gateway, with(slack.message(1, OWNER, DIRECT, "read"), json!({"files": files})));
     assert_has(&said[0], "shared words");

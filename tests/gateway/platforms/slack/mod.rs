@@ -172,7 +172,7 @@ impl Harness for Workspace {
             true => json!({"transport": "webhook", "signing_secret": SECRET}),
             false => json!({"app_token": APP_TOKEN}),
         };
-        with(own, json!({"bot_token": BOT_TOKEN, "api_root": self.slack.url() + "/api", "allow_from": MEMBER}))
+        with(own, json!({"bot_token": BOT_TOKEN, "api_root": format!("{}/api", self.slack.url), "allow_from": MEMBER}))
     }
 
     fn screen(&self) -> &Screen {

@@ -2,16 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use url::form_urlencoded;
 
 use crate::support::{
-    http::{self, Exchange},
-    screen::{self, Bubble, Screen},
+    http::Exchange,
+    screen::{self, Bubble},
     socket::Peer,
+    stand_in::StandIn,
     *,
 };
 
@@ -74,11 +74,7 @@ pub struct State {
     url: String,
 }
 
-#[derive(Clone)]
-pub struct Slack {
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Slack = StandIn<State>;
 
 /// A refusal, and whether a sound client can meet it.
 enum No {
@@ -96,20 +92,9 @@ fn text(value: &Value) -> &str {
 
 impl Slack {
     pub fn start() -> Self {
-        let state = State { scopes: manifest_scopes(), ..State::default() };
-        let slack = Self { screen: Screen::default(), state: Mutex::new(state).into() };
-        let server = slack.clone();
-        let address = http::serve(move |exchange| server.handle(exchange));
-        slack.state().url = format!("http://{address}");
+        let slack = Self::serving(State { scopes: manifest_scopes(), ..State::default() }, Self::handle);
+        slack.state().url.clone_from(&slack.url);
         slack
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn url(&self) -> String {
-        self.state().url.clone()
     }
 
     /// Keeps a person's file, and returns it as an event has it.

@@ -83,7 +83,8 @@ fn a_picture_is_shown_and_a_document_is_uploaded_once_it_is_accepted() {
     let [picture, wanted, unwanted] = send_files(&stage, &gateway);
     assert_eq!(picture.file.unwrap().1, samples::png(40, 30));
     // Each press is acknowledged although OneDrive has not answered, and a second one does nothing.
-    let slow_drive = stage.platform.drive.lock().unwrap();
+    let drive = stage.platform.state().drive.clone();
+    let slow_drive = drive.lock().unwrap();
     for (id, card, accepts) in [("f:1", &wanted, true), ("f:2", &wanted, true), ("f:3", &unwanted, false)] {
         stage.platform.notify(&gateway, id, stage.platform.consent(card, accepts));
     }

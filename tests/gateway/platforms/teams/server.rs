@@ -2,23 +2,20 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{APP, TENANT};
-use crate::support::{
-    http::{self, Exchange},
-    issuer::PLATFORM,
-    screen::{Bubble, Screen},
-    *,
-};
+use crate::support::{http::Exchange, issuer::PLATFORM, screen::Bubble, stand_in::StandIn, *};
 
 pub const SECRET: &str = "canary-app-secret";
 
 #[derive(Default)]
 pub struct State {
+    /// An upload gets no answer while this is locked.
+    pub drive: Arc<Mutex<()>>,
     /// By path.
     pub files: HashMap<String, Vec<u8>>,
     /// The `status` and `code` for the next sends.
@@ -29,14 +26,7 @@ pub struct State {
     pub keys: Option<(u16, Value)>,
 }
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    /// An upload gets no answer while this is locked.
-    pub drive: Arc<Mutex<()>>,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 type Answer = Result<(u16, Value), &'static str>;
 
@@ -46,13 +36,7 @@ fn refusal(status: u16, code: &str) -> Answer {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     fn serve(&self, exchange: Exchange) {
@@ -95,7 +79,8 @@ impl Server {
     }
 
     fn upload(&self, exchange: &Exchange) -> Answer {
-        drop(self.drive.lock());
+        let drive = self.state().drive.clone();
+        drop(drive.lock());
         let length = exchange.raw.len();
         if exchange.headers.get("content-range") != Some(&format!("bytes 0-{}/{length}", length - 1)) {
             return Err("an upload names its range");

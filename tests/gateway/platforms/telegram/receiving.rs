@@ -113,6 +113,43 @@ fn topics_have_their_own_sessions_and_replies() {
 }
 
 #[test]
+fn drafts_parts_files_errors_and_reminders_all_stay_in_their_topic() {
+    let world = World::new(json!({"streaming": {"delay": "0s"}}));
+    let gateway = world.start();
+    let chat = json!({"id": GROUP, "type": "supergroup", "is_forum": true});
+    let ask = |mut fields: Value| {
+        gateway::merge(&mut fields, json!({"chat": chat, "message_thread_id": 41, "is_topic_message": true}));
+        world.telegram.post(GROUP, 100, fields);
+    };
+    ask(json!({"caption": "@kiwi_bot keep this", "document": world.telegram.upload("a.txt", b"tea")}));
+    let call = world.model.call();
+    let file = regex::Regex::new("[0-9a-f]{24}").unwrap().find(&call.last_said()).unwrap().as_str().to_owned();
+    call.use_tools(&[
+        ("schedule_add", json!({"every": "1h", "say": "Tea time"})),
+        ("send_file", json!({"file": file})),
+    ]);
+    let mut call = world.model.call();
+    call.say("The river runs past the old mill.\n\n");
+    world.telegram.wait_for(GROUP, "mill.");
+    call.answer(&"So it goes on. ".repeat(400));
+    world.settle();
+    ask(json!({"text": "@kiwi_bot again"}));
+    (0..2).for_each(|_| world.model.call().refuse(400, "", "content policy"));
+    world.settle();
+    assert_eq!(world.count("messages WHERE outcome = 'failed'"), 1);
+    drop(gateway);
+
+    let gateway = world.start();
+    gateway.call("cron.run", json!([1]));
+    world.telegram.wait_for(GROUP, "Tea time");
+    let sent = [world.telegram.calls("sendMessage"), world.telegram.calls("sendDocument")];
+    assert_eq!(sent.each_ref().map(Vec::len), [4, 1]);
+    for params in sent.concat() {
+        assert_eq!(params["message_thread_id"].to_string().trim_matches('"'), "41", "{params}");
+    }
+}
+
+#[test]
 fn a_quoted_reply_stays_in_its_session_and_shows_what_it_answers() {
     let world = World::new(json!({}));
     let gateway = world.start();
@@ -154,6 +191,30 @@ fn in_a_group_the_bot_speaks_only_when_it_is_addressed() {
     let by_id = json!([{"type": "text_mention", "offset": 0, "length": 4, "user": {"id": BOT}}]);
     world.telegram.post(GROUP, 100, json!({"text": "Kiwi, hi", "entities": by_id}));
     assert_eq!(world.model.call().last_said(), "User100: Kiwi, hi");
+}
+
+#[test]
+fn a_rich_message_a_checklist_and_a_story_are_put_in_words() {
+    let world = World::new(json!({}));
+    let _gateway = world.start();
+    let paragraph = |text: Value| json!({"type": "paragraph", "text": text});
+    let link = json!({"type": "url", "text": {"type": "bold", "text": "this"}, "url": "tg://plan"});
+    let blocks = json!([
+        paragraph(json!([{"type": "mention", "text": "@kiwi_bot", "username": "kiwi_bot"}, " check ", link])),
+        {"type": "divider"},
+        {"type": "list", "items": [{"label": "1.", "blocks": [paragraph("pears".into())]}]},
+        {"type": "table", "cells": [[{"text": "梨"}, {}, {"text": "7"}]]},
+        {"type": "details", "summary": "More", "blocks": [{"type": "pre", "text": "x = 1", "language": "toml"}]},
+        {"type": "photo", "photo": [], "caption": {"text": "the stall"}},
+    ]);
+    world.telegram.post(GROUP, 100, json!({"rich_message": {"blocks": blocks}}));
+    let words = "User100: @kiwi_bot check this (tg://plan)\n1. pears\n| 梨 |  | 7 |\nMore\n```toml\nx = 1\n```\n\
+                 [photo, which you cannot see]\nthe stall";
+    assert_eq!(answer(&world, "ok").0, words);
+    world.telegram.post(100, 100, json!({"checklist": {"title": "Shop", "tasks": [{"id": 1, "text": "tea"}]}}));
+    assert_eq!(answer(&world, "ok").0, "[Checklist: Shop Tasks: tea]");
+    world.telegram.post(100, 100, json!({"story": {"chat": chat(200), "id": 1}}));
+    assert_has(answer(&world, "ok").0, "cannot see");
 }
 
 #[test]

@@ -194,3 +194,14 @@ fn pictures_that_are_sent_together_make_an_album() {
     assert_eq!(kinds, ["photo", "photo", "document"]);
     assert_eq!(world.telegram.screen.lock().bubbles[1].file, Some(("b.png".into(), samples::png(9, 9))));
 }
+
+#[test]
+fn a_method_that_an_older_server_lacks_is_not_taken_for_a_rejected_token() {
+    let world = World::new(json!({}));
+    let gateway = connected(&world);
+    world.telegram.arrange("setMessageReaction", [Mishap::Refuse(404, "Not Found: method not found")]);
+    world.telegram.say(100, "hello");
+    act(&world, &[("send_reaction", json!({"emoji": "👍"}))]);
+    assert_eq!(world.telegram.shown(100), ["👍", "Done."]);
+    assert_lacks(health(&gateway)["lastError"].to_string(), "`token`");
+}

@@ -13,12 +13,15 @@ fn a_poll_that_is_never_answered_is_abandoned() {
 
 #[test]
 fn a_conflict_is_reported_and_recovered_from() {
-    let world = World::new(json!({}));
+    let world = World::new(json!({"delivery": {"retry_delay": "100ms"}}));
+    let began = std::time::Instant::now();
     world
         .telegram
         .arrange("getUpdates", vec![Mishap::Refuse(409, "Conflict: terminated by other getUpdates request"); 3]);
     let gateway = world.start();
     until("recovery", || health(&gateway)["state"] == "connected");
+    // Three pauses that double, each less a quarter at most.
+    assert!(began.elapsed().as_millis() >= 75 + 150 + 300);
     assert_has(health(&gateway)["lastError"].to_string(), "another program is polling with this token");
     world.telegram.say(100, "hello");
     assert_eq!(world.model.answer("hi"), ["hello"]);
@@ -171,7 +174,7 @@ fn mistakes_in_the_webhooks_settings_are_named() {
     let world = World::new(json!({}));
     let _gateway = world.start();
     for (mut settings, key, advice) in [
-        (json!({}), "transport", "needs `webhook_url`"),
+        (json!({}), "webhook_url", "the public address of"),
         (json!({"webhook_url": "http://example.org/", "api_root": null}), "webhook_url", "only https://"),
         (json!({"webhook_url": "https://example.org:18789/", "api_root": null}), "webhook_url", "8443"),
         (json!({"webhook_url": WEBHOOK_URL, "webhook_secret": "two words"}), "webhook_secret", "letters, digits"),

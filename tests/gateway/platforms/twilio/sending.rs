@@ -44,7 +44,7 @@ fn a_report_of_failure_fails_its_entry_and_no_other_report_does() {
 }
 
 #[test]
-fn a_file_is_served_until_twilio_reports_and_is_named_if_it_did_not_arrive() {
+fn a_file_is_served_even_after_a_restart_and_is_named_if_it_did_not_arrive() {
     let (stage, gateway) = staged(json!({}));
     stage.world.put("chart.png", samples::png(40, 30));
     stage.world.put("page.html", "<!doctype html><html><script></script></html>");
@@ -53,11 +53,12 @@ fn a_file_is_served_until_twilio_reports_and_is_named_if_it_did_not_arrive() {
     stage.world.settle();
     let send = stage.platform.sends().remove(0);
     let url = send["MediaUrl"].as_str().unwrap();
+    drop(gateway);
+    let gateway = stage.start();
     let fetch = |url: &str| request(&gateway, "GET", url, "", &Form::new());
     assert!(url.starts_with(WEBHOOK));
     assert_eq!(fetch(url), (200, String::from_utf8_lossy(&samples::png(40, 30)).into()));
-    assert_eq!(fetch(&format!("{url}0")).0, 404);
+    assert_eq!(fetch(&format!("{url}0")).0, 400);
     report(&gateway, &send, "failed", "11200");
     stage.screen().wait_for("could not send chart.png");
-    assert_eq!(fetch(url).0, 404);
 }

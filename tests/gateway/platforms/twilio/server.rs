@@ -1,17 +1,10 @@
 //! A stand-in for Twilio's REST API, which refuses what it refuses.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, VecDeque};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use crate::support::{
-    http::{self, Exchange},
-    screen::{Bubble, Screen},
-    *,
-};
+use crate::support::{http::Exchange, screen::Bubble, stand_in::StandIn, *};
 
 pub const ACCOUNT: &str = "AC123";
 pub const TOKEN: &str = "canary-auth-token";
@@ -29,12 +22,7 @@ pub struct State {
     pub lacks_webhook: bool,
 }
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 type Answer = Result<(u16, Value), &'static str>;
 
@@ -44,13 +32,7 @@ fn refusal(status: u16, code: u32) -> Answer {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     pub fn sends(&self) -> Vec<Value> {

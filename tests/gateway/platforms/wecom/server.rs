@@ -1,31 +1,18 @@
 //! WeCom's end of the long connection, and the store that its encrypted files come from.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{HashMap, HashSet};
 
 use aes::cipher::{BlockModeEncrypt, KeyIvInit, block_padding::NoPadding};
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use crate::support::{
-    http::Exchange,
-    screen::{Bubble, Screen},
-    socket::Peer,
-    *,
-};
+use crate::support::{http::Exchange, screen::Bubble, socket::Peer, stand_in::StandIn, *};
 
 pub const BOT_ID: &str = "aibot";
 pub const SECRET: &str = "canary-bot-secret";
 /// 32 bytes of 0xff, with the spare bits set as well.
 const KEY: &str = "///////////////////////////////////////////";
 
-#[derive(Clone, Default)]
-pub struct Server {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Server = StandIn<State>;
 
 #[derive(Default)]
 pub struct State {
@@ -46,13 +33,7 @@ pub struct State {
 
 impl Server {
     pub fn start() -> Self {
-        let server = Self::default();
-        let serving = server.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| serving.serve(exchange))), ..server }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     pub fn newest(&self) -> Peer {

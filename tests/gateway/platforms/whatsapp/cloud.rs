@@ -1,13 +1,11 @@
 //! A stand-in for the Cloud API, which refuses what it refuses.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::support::{
-    http::{self, Exchange, Field},
-    screen::{Bubble, Screen},
+    http::{Exchange, Field},
+    screen::Bubble,
+    stand_in::StandIn,
     *,
 };
 
@@ -39,12 +37,7 @@ pub struct State {
     pub stalled: Option<(Exchange, u16, Value)>,
 }
 
-#[derive(Clone, Default)]
-pub struct Cloud {
-    pub url: String,
-    pub screen: Screen,
-    state: Arc<Mutex<State>>,
-}
+pub type Cloud = StandIn<State>;
 
 enum Refusal {
     Code(u32),
@@ -66,13 +59,7 @@ pub fn error(code: u32) -> Value {
 
 impl Cloud {
     pub fn start() -> Self {
-        let cloud = Self::default();
-        let server = cloud.clone();
-        Self { url: format!("http://{}", http::serve(move |exchange| server.serve(exchange))), ..cloud }
-    }
-
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        Self::serving(State::default(), Self::serve)
     }
 
     /// Returns the media id.
