@@ -166,7 +166,7 @@ fn an_evicted_connection_does_not_fight_back() {
     stage.platform.announce(1, json!({"eventtype": "disconnected_event"}));
     stage.wait_for_complaint(&gateway, "another program has connected");
     gateway.call("messages.send", json!({"session": format!("wecom:{OWNER}"), "text": "Later."}));
-    stage.wait_for_complaint(&gateway, "no connection");
+    stage.wait_for_complaint(&gateway, "not connected");
     assert_eq!((&stage.health(&gateway)["state"], stage.platform.0.state().peers.len()), (&json!("retrying"), 1));
 }
 
