@@ -38,7 +38,7 @@ pub use plan::ReloadPlan;
 pub use providers::{Api, KNOWN as KNOWN_PROVIDERS, Provider};
 pub use reach::{CanvasSettings, TailscaleMode, TailscaleSettings};
 pub use schedule::{Action, HEARTBEAT, JobSettings, Rule, Schedule, When};
-pub use schema::schema;
+pub use schema::{adapter_schemas, schema};
 pub use settings::*;
 pub use source::{Source, is_plain_name, read_text};
 pub use tools::*;

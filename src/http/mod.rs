@@ -3,6 +3,7 @@
 mod canvas;
 mod connections;
 mod console;
+mod download;
 mod gate;
 pub mod logs;
 mod methods;

@@ -50,6 +50,11 @@ pub async fn receive(
         Ok(Receipt::Typed(mime_type, body)) => {
             HttpResponse::Ok().content_type(mime_type).insert_header(("x-content-type-options", "nosniff")).body(body)
         }
+        Ok(Receipt::Kept { file, shown_as }) => {
+            let services = state.pipeline.services();
+            let limits = services.channels.get(name.as_str()).and_then(|link| link.capabilities.files);
+            Box::pin(super::download::serve(&services.runtime.library, &file, shown_as.zip(limits))).await
+        }
         Err(rejection) => {
             let status = match rejection {
                 Rejection::NoWebhook => StatusCode::NOT_FOUND,

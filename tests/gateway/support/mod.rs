@@ -16,6 +16,7 @@ pub mod samples;
 pub mod screen;
 pub mod scripts;
 pub mod socket;
+pub mod stand_in;
 pub mod telegram;
 
 use std::{
