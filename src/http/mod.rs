@@ -4,6 +4,7 @@ mod canvas;
 mod certificate;
 mod connections;
 mod console;
+mod download;
 mod gate;
 pub mod logs;
 mod methods;
