@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use nostr::prelude::{Event, Keys, Kind, PublicKey, Timestamp, UnsignedEvent, UnwrappedGift};
 
-use super::{MAX_PEOPLE, Nostr, listen::LATENESS, npub, relay::broken};
+use super::{MAX_PEOPLE, Nostr, files, listen::LATENESS, npub, relay::broken};
 use crate::{
     channels::{Arrival, Fault, Inbox, shared::remarks},
     message::{
@@ -13,7 +13,6 @@ use crate::{
     },
 };
 
-const FILE: u16 = 15;
 const MAX_BATCH: usize = 100;
 const STORE_PAUSE: Duration = Duration::from_secs(1);
 
@@ -96,7 +95,13 @@ impl Nostr {
                 return Arrival::Message(message);
             }
             Kind::PrivateDirectMessage if !rumor.content.trim().is_empty() => rumor.content,
-            kind if kind.as_u16() == FILE => remarks::UNSEEN.into(),
+            kind if kind.as_u16() == files::FILE => match files::attachment(&rumor) {
+                Some(media) => {
+                    message.attach(media);
+                    String::new()
+                }
+                None => remarks::UNSEEN.into(),
+            },
             _ => return Arrival::Noise(message, "it is no chat message"),
         };
         self.note_time(&message.chat_id, at);

@@ -1,5 +1,7 @@
 //! Nostr: private messages (NIP-17), read on the bot's relays and answered on each person's own.
 
+mod blossom;
+mod files;
 mod inbound;
 mod listen;
 mod lists;
@@ -19,13 +21,17 @@ use serde::Deserialize;
 use tokio::time::timeout;
 use url::Url;
 
-use self::{lists::Listing, relay::Relay};
-use super::{Adapter, Cache, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post};
+use self::{blossom::Blossom, files::Upload, lists::Listing, relay::Relay};
+use super::{
+    Adapter, Cache, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, shared::Server,
+};
 use crate::{
-    config::{ChannelSettings, ConfigError, ProxyUrl, Secret},
+    config::{ChannelSettings, ConfigError, HttpUrl, ProxyUrl, Secret},
     markdown::{Dialect, Format, Unit},
-    message::Destination,
+    media::{FileLimits, Fit},
+    message::{Destination, Media},
     net,
+    words::{Phrase, phrase},
 };
 
 const MAX_TEXT_BYTES: usize = 8000;
@@ -48,6 +54,8 @@ pub struct Settings {
     /// More relays on which to look up people's lists of relays, and to publish the bot's.
     #[serde(default)]
     lookup_relays: Vec<String>,
+    /// The Blossom server to which the bot's files go, encrypted. Without one it sends no files.
+    blossom: Option<HttpUrl>,
 }
 
 struct Nostr {
@@ -56,6 +64,9 @@ struct Nostr {
     home: Vec<Relay>,
     lookup: Vec<Url>,
     proxy: Option<ProxyUrl>,
+    blossom: Option<Blossom>,
+    /// By a post's key.
+    uploads: Cache<Upload>,
     listings: Cache<Listing>,
     /// Since when a person's list has been looked for in vain, with a relay not answering.
     searches: Cache<Instant>,
@@ -73,7 +84,8 @@ pub const KIND: Kind = Kind {
     connects_by: "WebSockets to relays",
     verified: Check::RealServer,
     checked_with: "rust-nostr's relay and nostr-tools",
-    least_settings: "secret_key: 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa', relays: 'wss://example.org'",
+    least_settings: "secret_key: 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa', \
+                     relays: 'wss://example.org', blossom: 'https://example.org'",
 };
 
 fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
@@ -91,7 +103,9 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         home: urls("relays", &settings.relays, 1)?.into_iter().map(|url| Relay::new(url, &keys)).collect(),
         lookup: urls("lookup_relays", &settings.lookup_relays, 0)?,
         proxy: channel.proxy.clone(),
+        blossom: settings.blossom.map(|url| Server::new(channel, Some(url), "").map(Blossom)).transpose()?,
         keys,
+        uploads: Cache::default(),
         listings: Cache::default(),
         searches: Cache::default(),
         latest: Cache::default(),
@@ -151,6 +165,13 @@ impl Adapter for Nostr {
         let second = Duration::from_secs(1);
         Capabilities {
             pacing: Pacing { direct: second, group: second, overall: second / 2, burst: 4 },
+            files: self.blossom.is_some().then_some(FileLimits {
+                picture: Fit { side: 4096, bytes: 10_000_000 },
+                picture_types: &["image/jpeg", "image/png", "image/webp", "image/gif"],
+                bytes: files::MAX_BYTES,
+                needs_opus: false,
+                caption: 0,
+            }),
             reactions: true,
             hides_bots: true,
             hint: "This is a private chat on Nostr, which shows plain text only.",
@@ -177,6 +198,14 @@ impl Adapter for Nostr {
 
     async fn listen(&self, inbox: &dyn Inbox) -> Result<Infallible, Fault> {
         listen::listen(self, inbox).await
+    }
+
+    async fn download(&self, media: &Media) -> Result<reqwest::Response, Fault> {
+        self.open_file(media).await
+    }
+
+    fn download_limit(&self) -> Phrase {
+        phrase!("{size} MB", "{size} MB", size = files::MAX_BYTES / 1_000_000)
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {

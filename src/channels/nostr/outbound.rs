@@ -6,7 +6,10 @@ use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use nostr::prelude::{EventId, FinalizeEvent, GiftWrapBuilder, Kind, PublicKey, Tag, Timestamp, UnsignedEvent};
 use tokio::time::timeout;
 
-use super::{MAX_PEOPLE, Nostr};
+use super::{
+    MAX_PEOPLE, Nostr,
+    files::{FILE, Upload},
+};
 use crate::{
     channels::{Fault, FaultKind, Post},
     message::{Destination, Enclosure},
@@ -43,15 +46,20 @@ impl Nostr {
         let people: Result<Vec<_>, _> = to.chat_id.split(',').map(PublicKey::parse).collect();
         let people = people.ok().filter(|people| people.len() <= MAX_PEOPLE);
         let people = people.ok_or_else(|| FaultKind::Permanent.because("the chat is not an npub"))?;
-        let (kind, content, parent) = match &post.enclosure {
-            Some(Enclosure::Reaction { message_id, emoji }) => (Kind::Reaction, emoji.as_str(), Some(message_id)),
-            _ => {
-                let question = post.reply_to.last().filter(|_| post.is_first && people.len() > 1);
-                (Kind::PrivateDirectMessage, post.text.as_str(), question)
+        let question = post.reply_to.last().filter(|_| post.is_first && people.len() > 1);
+        let (kind, content, parent, more) = match &post.enclosure {
+            Some(Enclosure::Reaction { message_id, emoji }) => {
+                (Kind::Reaction, emoji.clone(), Some(message_id), vec![])
             }
+            Some(Enclosure::File(file)) => {
+                let Upload { url, tags } = self.upload(&post.key, file).await?;
+                (Kind::from(FILE), url, question, tags)
+            }
+            _ => (Kind::PrivateDirectMessage, post.text.as_str().into(), question, vec![]),
         };
         let parent = parent.and_then(|id| EventId::from_hex(id).ok()).map(Tag::event);
-        let (tags, at) = (people.iter().copied().map(Tag::public_key).chain(parent), self.date(&to.chat_id, &post.key));
+        let tags = people.iter().copied().map(Tag::public_key).chain(parent).chain(more);
+        let at = self.date(&to.chat_id, &post.key);
         let mut rumor = UnsignedEvent::new(self.keys.public_key(), Timestamp::from_secs(at), kind, tags, content);
         let id = rumor.id().to_hex();
         if rumor.as_json().len() > MAX_RUMOR_BYTES {

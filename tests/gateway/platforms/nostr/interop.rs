@@ -1,6 +1,6 @@
 //! Through rust-nostr's relay, which asks for authentication, with nostr-tools as the person's client.
 
-use super::*;
+use super::{blossom::Blossom, *};
 use crate::support::puppet::Puppet;
 
 #[test]
@@ -10,8 +10,11 @@ fn a_conversation_goes_through_a_real_relay_and_outlasts_a_crash_and_a_restart()
     let (url, secret) = (format!("ws://127.0.0.1:{port}"), |person| keys(person).secret_key().to_secret_hex());
     let ready = |puppet: Puppet| (puppet.next("ready"), puppet);
     let start_relay = || ready(Puppet::start("nostr_relay.py", &[&port, world.path("relay").to_str().unwrap()])).1;
-    let start_olga = || ready(Puppet::start("nostr.mjs", &[&url, &secret(OLGA), &npub(BOT)]));
-    let nostr = json!({"secret_key": keys(BOT).secret_key().to_bech32().unwrap(), "relays": url, "rate_limit": false});
+    let blossom = Blossom::start().url;
+    let start_olga = || ready(Puppet::start("nostr.mjs", &[&url, &secret(OLGA), &npub(BOT), &blossom]));
+    let nostr = json!({
+        "secret_key": keys(BOT).secret_key().to_bech32().unwrap(), "relays": url, "blossom": blossom, "rate_limit": false,
+    });
     world.configure(json!({"owners": format!("nostr:{}", npub(OLGA)), "channels": {"nostr": nostr}}));
     let (relay, gateway) = (start_relay(), world.start());
     until("the channel to connect", || gateway.status()["channels"]["nostr"]["state"] == "connected");
@@ -22,6 +25,15 @@ fn a_conversation_goes_through_a_real_relay_and_outlasts_a_crash_and_a_restart()
     assert_eq!(world.model.answer("**Hello**\u{1f980}"), ["你好 \"bot\""]);
     let reply = olga.next("message");
     assert_eq!([&reply["from"], &reply["text"]], [&npub(BOT), "Hello🦀"]);
+
+    world.put("mine.txt", "from the bot");
+    olga.call(json!({"file": "seven pears"}));
+    let call = world.model.call();
+    assert_has(call.last_said(), "seven pears");
+    call.use_tools(&[("send_file", json!({"file": "mine.txt"}))]);
+    world.model.answer("Sent.");
+    assert_eq!(olga.next("message")["file"], "from the bot");
+    assert_eq!(olga.next("message")["text"], "Sent.");
 
     olga.call("go on".into());
     let (long, mut heard) = ((0..2000).map(|n| format!("第{n}句话🦀。")).collect::<String>(), String::new());
@@ -46,5 +58,5 @@ fn a_conversation_goes_through_a_real_relay_and_outlasts_a_crash_and_a_restart()
     olga.call("thanks".into());
     assert_eq!(world.model.answer("Welcome.").pop().unwrap(), "thanks");
     while olga.next("message")["text"] != "Welcome." {}
-    assert_eq!(world.count("messages"), 4);
+    assert_eq!(world.count("messages"), 5);
 }

@@ -1,4 +1,6 @@
+mod blossom;
 mod chats;
+mod files;
 mod ids;
 mod interop;
 mod relay;
@@ -66,7 +68,7 @@ impl Harness for Nostr {
 
 contract!(connected: Nostr::new(), reconnects,
     but not acknowledges_only_what_is_stored: "a relay takes no acknowledgement, and keeps what it has",
-    but not carries_files_both_ways_in_order: "files are not implemented",
+    but not carries_files_both_ways_in_order: "a file has no caption here, so `files` has a case of its own",
     but not approves_a_command_by_button: "Nostr has no buttons"
 );
 contract!(setup: Nostr::new(), [has_its_credentials_tried_by_init_and_doctor, approves_a_command_in_words]);
