@@ -25,14 +25,17 @@ def hear(message):
         text=message["body"],
         corrects=message["replace"]["id"],
         answers=message["reply"]["id"],
+        thread=message["thread"],
         file=link and http.open(link).read().decode(),
     )
 
 
-async def say(client, to, text, answers=None, file=None):
+async def say(client, to, text, answers=None, file=None, thread=None):
     message = client.make_message(to, text, mtype="groupchat" if to == room else "chat")
     if answers:
         message["reply"]["id"] = answers
+    if thread:
+        message["thread"] = thread
     if file:
         answer = await client.plugin["xep_0363"].request_slot("upload.localhost", file, len(text), "text/plain")
         slot = answer["http_upload_slot"]

@@ -6,6 +6,7 @@ use minidom::{Element, NSChoice};
 use url::{Url, form_urlencoded};
 
 use super::{
+    MAX_ID_BYTES,
     session::{Batch, Session},
     xml::{delay, leaf, new_id, ns, sender, tag, written},
 };
@@ -17,9 +18,6 @@ use crate::{
     message::{Group, Media, Message, Millis, Quote, Sender, now, text::one_line},
     words::phrase,
 };
-
-/// A longer id of a sender's is not kept, since it would be written into the bot's own stanzas.
-const MAX_ID_BYTES: usize = 256;
 
 /// What the server or the room, rather than the sender, says of a message.
 struct Postmark<'a> {
@@ -114,6 +112,7 @@ impl Session<'_> {
             let receipt = tag("message", ns::CLIENT, &[("to", from.as_str()), ("type", "chat")]);
             *receipts += &written(receipt.append(tag("received", ns::RECEIPTS, &[("id", their_id)])));
         }
+        self.follow_thread(&mut message, stanza).await;
         self.fill(&mut message, stanza, quoted).await;
         Some(Arrival::Message(message))
     }

@@ -7,6 +7,7 @@ mod outbound;
 mod rooms;
 mod session;
 mod stream;
+mod threads;
 mod upload;
 mod xml;
 
@@ -35,6 +36,8 @@ use crate::{
 /// What every server must take. One may hang up on more.
 const MAX_STANZA_BYTES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 8000;
+/// A longer id of a sender's is not kept, since it would be written into the bot's own stanzas.
+const MAX_ID_BYTES: usize = 256;
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// Register an account for the bot on an XMPP server that keeps a message archive, and give its `jid` and `password`.
@@ -58,6 +61,9 @@ pub struct Settings {
     room_passwords: BTreeMap<String, Secret>,
     /// The bot's nick in rooms; by default, its address up to the @.
     nick: Option<String>,
+    /// Makes each thread a session. Leave it off if anyone's client begins a thread with every message.
+    #[serde(default)]
+    thread_sessions: bool,
     /// The silence after which the server is pinged, and how long it has to answer; 60s by default.
     keep_alive: Option<Span>,
 }
@@ -70,6 +76,7 @@ struct Xmpp {
     nick: String,
     /// Each room to be in, with its password.
     rooms: BTreeMap<String, Option<Secret>>,
+    thread_sessions: bool,
     keep_alive: Duration,
     line: Switchboard<Element>,
     /// What the store has yet to take. It outlasts a connection, since not every server and room could give it again.
@@ -80,6 +87,8 @@ struct Xmpp {
     sent: Cache<()>,
     /// What each draft in a room answers.
     questions: Cache<String>,
+    /// By chat and id, the thread of a message or a draft.
+    threads: Cache<String>,
     told_of_encryption: Cache<()>,
     upload_services: Cache<String>,
 }
@@ -123,6 +132,7 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         rooms: rooms.collect::<Result<_, ConfigError>>()?,
         endpoint: Endpoint { host, port: port.unwrap_or(if tls == Tls::Direct { 5223 } else { 5222 }), tls, name },
         password: settings.password,
+        thread_sessions: settings.thread_sessions,
         jid,
         is_local,
         nick,
@@ -132,6 +142,7 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         addresses: Cache::default(),
         sent: Cache::default(),
         questions: Cache::default(),
+        threads: Cache::default(),
         told_of_encryption: Cache::default(),
         upload_services: Cache::default(),
     }))
@@ -205,7 +216,7 @@ impl Adapter for Xmpp {
         self.correct(to, id, "…").await
     }
 
-    async fn typing(&self, to: &Destination, _: &str) -> Result<(), Fault> {
-        self.show_typing(to).await
+    async fn typing(&self, to: &Destination, reply_to: &str) -> Result<(), Fault> {
+        self.show_typing(to, reply_to).await
     }
 }

@@ -6,6 +6,7 @@ use minidom::{Element, ElementBuilder};
 use super::{
     MAX_STANZA_BYTES, Xmpp, call_id,
     inbound::stanza_id,
+    threads::within,
     xml::{Refusal, iq, leaf, new_id, ns, tag, written},
 };
 use crate::{
@@ -34,7 +35,8 @@ impl Xmpp {
     /// In a room, the id is the room's for the message and then the bot's own, which a correction needs.
     pub(super) async fn post(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
         let (chat, key) = (address(to)?, &post.key);
-        let (message, is_room) = (self.envelope(&chat, key), self.rooms.contains_key(&chat));
+        let thread = self.thread(to, post.reply_to.last().map(String::as_str));
+        let (message, is_room) = (within(self.envelope(&chat, key), thread.as_deref()), self.rooms.contains_key(&chat));
         let message = match &post.enclosure {
             Some(Enclosure::Reaction { message_id, emoji }) => {
                 let id =
@@ -58,21 +60,25 @@ impl Xmpp {
         }
         let answer = self.hand_over(&chat, key, message.append_all(reply)).await?;
         let id = stanza_id(&answer, &chat).map_or_else(|| key.clone(), |id| format!("{id}#{key}"));
-        // A correction takes the place of all of a message, so it must say again what that answers.
-        question.filter(|_| post.is_draft).inspect(|question| self.questions.put(key, (*question).into()));
+        // A correction takes the place of all of a message, so it must say again where that belongs.
+        if post.is_draft {
+            question.into_iter().for_each(|question| self.questions.put(key, question.into()));
+            thread.into_iter().for_each(|thread| self.threads.put(&call_id(&to.chat_id, key), thread));
+        }
         Ok(id)
     }
 
     pub(super) async fn correct(&self, to: &Destination, id: &str, text: &str) -> Result<(), Fault> {
         let (chat, key, original) = (address(to)?, new_id(), id.rsplit('#').next().unwrap_or(id));
         let reply = self.questions.get(original).map(|id| tag("reply", ns::REPLY, &[("id", &id)]));
-        let message =
-            words(self.envelope(&chat, &key), text).append(tag("replace", ns::CORRECTION, &[("id", original)]));
+        let message = within(self.envelope(&chat, &key), self.thread(to, Some(original)).as_deref());
+        let message = words(message, text).append(tag("replace", ns::CORRECTION, &[("id", original)]));
         self.hand_over(&chat, &key, message.append_all(reply)).await.map(drop)
     }
 
-    pub(super) async fn show_typing(&self, to: &Destination) -> Result<(), Fault> {
-        self.line.tell(written(self.envelope(&address(to)?, &new_id()).append(tag("composing", STATES, &[])))).await
+    pub(super) async fn show_typing(&self, to: &Destination, reply_to: &str) -> Result<(), Fault> {
+        let message = within(self.envelope(&address(to)?, &new_id()), self.thread(to, Some(reply_to)).as_deref());
+        self.line.tell(written(message.append(tag("composing", STATES, &[])))).await
     }
 
     /// A room echoes a message. A server works in order, so it has taken one once it answers the ping that follows.

@@ -100,7 +100,7 @@ fn a_conversation_goes_through_prosody_and_outlasts_a_crash_and_a_restart() {
     let olga = prosody.olga(ROOM);
     let say = |olga: &Puppet, to: &str, text: &str| olga.call(json!({"to": to, "text": text}));
 
-    say(&olga, BOT, "你好 <&>");
+    olga.call(json!({"to": BOT, "text": "你好 <&>", "thread": "first"}));
     let mut call = world.model.call();
     assert_eq!(call.said(), ["你好 <&>"]);
     olga.next("typing");
@@ -109,6 +109,7 @@ fn a_conversation_goes_through_prosody_and_outlasts_a_crash_and_a_restart() {
     call.answer("</body>");
     let finished = olga.next("chat");
     assert_eq!(finished["corrects"], draft["id"]);
+    assert_eq!([&draft["thread"], &finished["thread"]], ["first", "first"]);
     assert_eq!(finished["text"], "*The river* runs past the old mill. </body>");
     world.settle();
 

@@ -3,6 +3,7 @@ mod connection;
 mod ids;
 mod interop;
 mod server;
+mod threads;
 
 use minidom::Element;
 
