@@ -1,13 +1,13 @@
-//! From Zulip's messages and reactions to ours.
+//! From Zulip's messages, edits, reactions and votes to ours.
 
 use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{DIRECT, Zulip, markup, wire};
+use super::{DIRECT, Zulip, markup, widgets, wire};
 use crate::{
     channels::{Arrival, Fault, FaultKind, Inbox, shared::remarks},
-    message::{self, Group, Message, Millis, Sender},
+    message::{self, Destination, Group, Message, Millis, Sender},
 };
 
 /// Where Notification Bot and its like have their accounts.
@@ -36,7 +36,7 @@ impl Reader<'_> {
         let addressed = quotes_bot || sent.flags.iter().any(|flag| flag == "mentioned");
         let mut message = Message {
             id: sent.id.to_string(),
-            content: words,
+            content: widgets::read_poll(&words).unwrap_or(words),
             sender: Sender { id: sent.sender_id.to_string(), name: sent.sender_full_name, ..Sender::default() },
             chat_id,
             thread_id: sent.stream_id.and(Some(sent.subject)),
@@ -68,29 +68,55 @@ impl Reader<'_> {
         (format!("{DIRECT}{}", ids.join("-")), ids.len() > 1)
     }
 
-    /// Only one to a message of the bot's is news.
+    pub async fn edit(&self, update: wire::Update) -> Result<Option<Arrival>, Fault> {
+        let wire::Update { message_id, user_id, rendering_only, edit_timestamp, content } = update;
+        let is_news = !rendering_only && user_id != Some(self.bot.user_id);
+        let Some(content) = content.filter(|_| is_news) else { return Ok(None) };
+        // The event does not say which chat it is in.
+        let Some(sent) = self.fetch(message_id).await? else { return Ok(None) };
+        let Some(Arrival::Message(message)) = self.message(wire::Message { content, ..sent }).await? else {
+            return Ok(None);
+        };
+        let (id, news) = (format!("edit-{message_id}-{edit_timestamp}"), remarks::edited(&message.content));
+        Ok(Some(aside(id, news, message.destination(), message.sender)))
+    }
+
     pub async fn reaction(&self, reaction: wire::Reaction) -> Result<Option<Arrival>, Fault> {
         let wire::Reaction { op, user_id, message_id, emoji_name } = reaction;
-        if op != "add" || user_id == self.bot.user_id {
+        if op != "add" {
+            return Ok(None);
+        }
+        let id = format!("reaction-{message_id}-{user_id}-{emoji_name}");
+        let news = remarks::reacted(&format!(":{emoji_name}:"));
+        Ok(self.response(user_id, message_id).await?.map(|(to, sender)| aside(id, news, to, sender)))
+    }
+
+    pub async fn vote(&self, said: wire::Submessage) -> Result<Option<Arrival>, Fault> {
+        let Ok(vote) = serde_json::from_str::<widgets::Vote>(&said.content) else { return Ok(None) };
+        let Some((to, sender)) = self.response(said.sender_id, said.message_id).await? else { return Ok(None) };
+        let news = self.fetch(said.message_id).await?.and_then(|poll| vote.remark(&poll.submessages));
+        Ok(news.map(|news| aside(format!("vote-{}", said.submessage_id), news, to, sender)))
+    }
+
+    /// Where and by whom, if a person has responded to a message of the bot's. Nothing else is news.
+    async fn response(&self, user_id: u64, message_id: i64) -> Result<Option<(Destination, Sender)>, Fault> {
+        if user_id == self.bot.user_id {
             return Ok(None);
         }
         let Ok(Some(to)) = timeout(PATIENCE, self.inbox.destination_of(&message_id.to_string())).await else {
             return Ok(None);
         };
-        let person = self.person(user_id).await?;
-        Ok((!person.is_bot).then(|| {
-            Arrival::Message(Message {
-                id: format!("reaction-{message_id}-{user_id}-{emoji_name}"),
-                content: remarks::reacted(&format!(":{emoji_name}:")),
-                sender: Sender { id: user_id.to_string(), name: person.full_name, ..Sender::default() },
-                chat_id: to.chat_id,
-                thread_id: to.thread_id,
-                group: to.is_group.then_some(Group { addressed: false }),
-                is_aside: true,
-                timestamp: message::now(),
-                ..Message::default()
-            })
-        }))
+        let wire::User { full_name: name, is_bot, .. } = self.person(user_id).await?;
+        Ok((!is_bot).then(|| (to, Sender { id: user_id.to_string(), name, ..Sender::default() })))
+    }
+
+    /// `None` if it has been deleted.
+    async fn fetch(&self, id: i64) -> Result<Option<wire::Message>, Fault> {
+        match self.zulip.api.get(&["messages", &id.to_string()], &[("apply_markdown", "false")]).await {
+            Ok(wire::Fetched { message }) => Ok(Some(message)),
+            Err(fault) if fault.kind == FaultKind::Permanent => Ok(None),
+            Err(fault) => Err(fault),
+        }
     }
 
     /// A message does not say whether a bot sent it. Someone whom the bot may not look up counts as a person.
@@ -111,4 +137,18 @@ impl Reader<'_> {
             Err(fault) => Err(fault),
         }
     }
+}
+
+fn aside(id: String, content: String, to: Destination, sender: Sender) -> Arrival {
+    Arrival::Message(Message {
+        id,
+        content,
+        sender,
+        chat_id: to.chat_id,
+        thread_id: to.thread_id,
+        group: to.is_group.then_some(Group { addressed: false }),
+        is_aside: true,
+        timestamp: message::now(),
+        ..Message::default()
+    })
 }

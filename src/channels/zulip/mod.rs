@@ -5,6 +5,7 @@ mod inbound;
 mod markup;
 mod outbound;
 mod queue;
+mod widgets;
 mod wire;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -15,7 +16,7 @@ use serde::Deserialize;
 
 use self::api::Api;
 use super::{
-    Adapter, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, Streaming, Text,
+    Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, FaultKind, Inbox, Kind, Pacing, Post, Streaming, Text,
     shared::{Cache, Server},
 };
 use crate::{
@@ -29,6 +30,8 @@ use crate::{
 const SCHEME: &str = "zulip:";
 /// How the id of a direct chat begins. The other people's ids follow, in order and joined by `-`.
 const DIRECT: &str = "dm-";
+/// Zulip would cut a longer message short, and say nothing of it.
+const MAX_CHARS: usize = 10_000;
 
 /// Under Personal settings > Bots, add a bot of the type Generic bot. Its e-mail address and API key are shown there.
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -48,6 +51,8 @@ struct Zulip {
     people: Cache<wire::User>,
     /// By session: whether the bot is shown as typing there.
     typing: Cache<bool>,
+    /// By a post's key, the id of the message above its buttons.
+    questions: Cache<String>,
 }
 
 pub const KIND: Kind = Kind {
@@ -62,7 +67,7 @@ pub const KIND: Kind = Kind {
 fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
     let Settings { url, email, api_key } = channel.adapter_settings()?;
     let api = Api { server: Server::new(channel, Some(url), "")?, email, key: api_key };
-    Ok(Arc::new(Zulip { api, people: Cache::default(), typing: Cache::default() }))
+    Ok(Arc::new(Zulip { api, people: Cache::default(), typing: Cache::default(), questions: Cache::default() }))
 }
 
 #[async_trait(?Send)]
@@ -81,11 +86,12 @@ impl Adapter for Zulip {
                 // The file's link shares its message.
                 caption: 8000,
             }),
+            buttons: Some(ButtonLimits { count: 20, text: MAX_CHARS }),
+            polls: true,
             reactions: true,
             hint: "This chat is on Zulip. Use * rather than _ for emphasis, and no backslash escapes. You cannot \
                    notify people with @.",
-            // Zulip would cut a longer message short, and say nothing of it.
-            ..Capabilities::of(Format { dialect: Dialect::Muted, limit: 10_000, unit: Unit::Chars })
+            ..Capabilities::of(Format { dialect: Dialect::Muted, limit: MAX_CHARS, unit: Unit::Chars })
         }
     }
 

@@ -1,4 +1,4 @@
-//! Messages, files, reactions and typing.
+//! Messages, files, polls, buttons, reactions and typing.
 
 use std::time::Duration;
 
@@ -8,18 +8,19 @@ use tokio::time::timeout;
 use super::{
     DIRECT, Zulip,
     api::{call, reclass},
-    wire,
+    widgets, wire,
 };
 use crate::{
     channels::{
         Fault, FaultKind, Post,
         shared::{emoji, file_part},
     },
-    message::{Destination, Enclosure, File, SessionKey, text::one_line},
+    message::{Button, Destination, Enclosure, File, SessionKey, text::one_line},
 };
 
 /// For what follows a call that has succeeded, which must not make it look unanswered.
 const AFTERCARE: Duration = Duration::from_secs(2);
+const QUESTION_LIFETIME: Duration = Duration::from_hours(1);
 const MAX_NAME_CHARS: usize = 200;
 
 /// The parameters that name a chat. `channel` is the name of the one for a channel's id.
@@ -42,9 +43,39 @@ impl Zulip {
             Some(Enclosure::File(file)) => {
                 format!("{}\n\n{}", self.upload(file).await.map_err(in_words)?, post.text.as_str())
             }
+            Some(Enclosure::Poll(poll)) => widgets::poll(poll),
+            Some(Enclosure::Buttons(buttons)) => {
+                let id = self.ask(to, post).await?;
+                return self.offer(to, buttons).await.map(|_| id).map_err(in_words);
+            }
+            // Its buttons were refused, and a list is to follow.
+            _ if let Some(id) = self.questions.get(&post.key) => return Ok(id),
             _ => post.text.as_str().into(),
         };
-        let params = [address(to, "to"), vec![("content", content)]].concat();
+        self.say(to, vec![("content", content)]).await
+    }
+
+    /// Buttons hide their message, so the words above them are one of their own, which a retry does not repeat.
+    async fn ask(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
+        if let Some(id) = self.questions.get(&post.key) {
+            return Ok(id);
+        }
+        let id = self.say(to, vec![("content", post.text.as_str().into())]).await?;
+        self.questions.put_for(&post.key, id.clone(), QUESTION_LIFETIME);
+        Ok(id)
+    }
+
+    async fn offer(&self, to: &Destination, buttons: &[Button]) -> Result<String, Fault> {
+        // In a channel the app itself begins the answer with a mention.
+        let needs_mention = to.is_group && to.chat_id.starts_with(DIRECT);
+        let bot = if needs_mention { Some(self.api.me().await.map_err(Fault::unseen)?) } else { None };
+        let call = bot.map(|bot| format!("@**{}|{}** ", bot.full_name, bot.user_id));
+        let (list, form) = widgets::form(buttons, &call.unwrap_or_default());
+        self.say(to, vec![("content", list), ("widget_content", form.to_string())]).await
+    }
+
+    async fn say(&self, to: &Destination, what: Vec<(&'static str, String)>) -> Result<String, Fault> {
+        let params = [address(to, "to"), what].concat();
         let wire::Head { id, .. } = call(self.api.request(Method::POST, &["messages"]).form(&params)).await?;
         Ok(id.to_string())
     }

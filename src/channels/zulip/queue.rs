@@ -17,7 +17,7 @@ use crate::channels::{
 /// Zulip answers a quiet poll with a heartbeat within a minute.
 const POLL_TIMEOUT: Duration = Duration::from_secs(90);
 const PAGE: &str = "100";
-const EVENT_TYPES: &str = r#"["message", "reaction"]"#;
+const EVENT_TYPES: &str = r#"["message", "reaction", "submessage", "update_message"]"#;
 
 pub async fn listen(reader: &Reader<'_>) -> Result<Infallible, Fault> {
     let (api, inbox) = (&reader.zulip.api, reader.inbox);
@@ -51,6 +51,14 @@ pub async fn listen(reader: &Reader<'_>) -> Result<Infallible, Fault> {
                 },
                 "reaction" => match raw::parse(json) {
                     Ok(reaction) => reader.reaction(reaction).await?,
+                    Err(reason) => unreadable(reason),
+                },
+                "submessage" => match raw::parse(json) {
+                    Ok(submessage) => reader.vote(submessage).await?,
+                    Err(reason) => unreadable(reason),
+                },
+                "update_message" => match raw::parse(json) {
+                    Ok(update) => reader.edit(update).await?,
                     Err(reason) => unreadable(reason),
                 },
                 _ => None,

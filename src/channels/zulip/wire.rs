@@ -67,6 +67,38 @@ pub struct Message {
     /// An event has them beside the message instead.
     #[serde(default)]
     pub flags: Vec<String>,
+    #[serde(default)]
+    pub submessages: Vec<Submessage>,
+}
+
+#[derive(Deserialize)]
+pub struct Fetched {
+    pub message: Message,
+}
+
+/// In a message, or as an event.
+#[derive(Deserialize)]
+pub struct Submessage {
+    pub message_id: i64,
+    pub sender_id: u64,
+    /// Only in an event.
+    #[serde(default)]
+    pub submessage_id: i64,
+    /// JSON that its sender's app wrote.
+    pub content: String,
+}
+
+#[derive(Deserialize)]
+pub struct Update {
+    pub message_id: i64,
+    pub user_id: Option<u64>,
+    /// The server has only added a preview.
+    #[serde(default)]
+    pub rendering_only: bool,
+    #[serde(default)]
+    pub edit_timestamp: i64,
+    /// A message that has only been moved has none.
+    pub content: Option<String>,
 }
 
 #[derive(Deserialize)]

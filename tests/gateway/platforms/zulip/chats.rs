@@ -78,3 +78,22 @@ fn reactions_go_both_ways() {
     assert_has(&said, "[Reacted :tada:");
     assert_lacks(said, ":fire:");
 }
+
+#[test]
+fn a_persons_edit_is_read_with_the_next_turn_and_is_no_command() {
+    let (stage, gateway) = staged(json!({}));
+    stage.converse(&gateway, 1);
+    let update = |more| {
+        let mut event = json!({"type": "update_message", "message_id": 1, "user_id": 1, "edit_timestamp": 5});
+        gateway::merge(&mut event, more);
+        stage.platform.announce(event);
+    };
+    update(json!({"content": "a preview", "rendering_only": true, "user_id": null}));
+    update(json!({"content": "the bot's draft", "user_id": BOT}));
+    update(json!({"content": "since deleted", "message_id": 8}));
+    update(json!({"subject": "moved"}));
+    update(json!({"content": "/reset"}));
+    stage.say(&gateway, 2, "hello");
+    assert_has(stage.heard(), "[Edited an earlier message to: /reset]");
+    assert_eq!(stage.world.count("messages"), 3);
+}

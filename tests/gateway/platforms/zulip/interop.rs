@@ -25,11 +25,11 @@ fn the_official_client_makes_the_same_requests() {
     stage.world.settle();
     stage.world.put("a.txt", "a");
     stage.say(&gateway, 2, "go");
-    stage
-        .world
-        .model
-        .call()
-        .use_tools(&[("send_reaction", json!({"emoji": "👍"})), ("send_file", json!({"file": "a.txt"}))]);
+    stage.world.model.call().use_tools(&[
+        ("send_reaction", json!({"emoji": "👍"})),
+        ("send_file", json!({"file": "a.txt"})),
+        ("send_message", json!({"text": "Which?", "buttons": ["Tea"]})),
+    ]);
     stage.heard();
 
     let reference = Server::start();

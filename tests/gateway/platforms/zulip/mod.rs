@@ -3,6 +3,7 @@
 mod chats;
 mod interop;
 mod server;
+mod widgets;
 
 use std::time::UNIX_EPOCH;
 
@@ -61,9 +62,9 @@ impl Harness for Server {
 
 contract!(
     queue: Server::start(), reconnects,
-    but not approves_a_command_by_button: "Zulip's buttons are experimental, and only its web app shows them"
+    but not approves_a_command_by_button: "the buttons are a message of their own, so `widgets` has this case"
 );
-contract!(others: Server::start(), [approves_a_command_in_words, has_its_credentials_tried_by_init_and_doctor]);
+contract!(others: Server::start(), [has_its_credentials_tried_by_init_and_doctor]);
 
 #[test]
 fn what_was_missed_is_fetched_page_by_page_and_history_is_not() {

@@ -29,6 +29,8 @@ pub struct State {
     /// Each one's bytes, by its folder.
     pub files: HashMap<String, Vec<u8>>,
     pub forbids_edits: bool,
+    /// The status for the next message with buttons.
+    pub form_refusal: Option<u16>,
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +57,7 @@ fn text(value: &Value) -> &str {
 
 fn content(params: &Value) -> Result<String, &'static str> {
     let words = text(&params["content"]).trim_end();
-    let acts = words.contains("@*") || words.starts_with('/');
+    let acts = words.contains("@*") || (words.starts_with('/') && !words.starts_with("/poll "));
     let fits = (1..=10_000).contains(&words.chars().count());
     (fits && !acts).then(|| words.into()).ok_or("it is empty, would be cut short, mentions someone or is a command")
 }
@@ -69,6 +71,19 @@ fn chat(params: &Value, channel: &str) -> Result<String, &'static str> {
         }
         _ => Err("it names no chat"),
     }
+}
+
+/// Each one's label, and what the app sends when it is pressed.
+fn buttons(params: &Value) -> Option<Vec<(String, Value)>> {
+    let Some(widget) = params["widget_content"].as_str() else { return Some(Vec::new()) };
+    let widget: Value = widget.parse().ok()?;
+    let form = &widget["extra_data"];
+    (widget["widget_type"] == "zform" && form["type"] == "choices" && form["heading"].is_string()).then_some(())?;
+    let button = |choice: &Value| {
+        let is_whole = ["type", "short_name", "long_name", "reply"].iter().all(|field| choice[field].is_string());
+        is_whole.then(|| (text(&choice["short_name"]).into(), choice["reply"].clone()))
+    };
+    form["choices"].as_array()?.iter().map(button).collect()
 }
 
 impl Server {
@@ -127,6 +142,10 @@ impl Server {
             }
             ("GET", ["events"]) => self.poll(&exchange, &params),
             ("GET", ["messages"]) if wants_markdown => self.history(&params),
+            ("GET", ["messages", id]) if wants_markdown => {
+                let found = self.state().messages.iter().find(|message| message["id"].to_string() == *id).cloned();
+                found.map_or(refusal(400, "BAD_REQUEST"), |message| success(json!({"message": message})))
+            }
             ("POST", ["messages"]) if self.screen.lock().note_send() => {
                 return exchange.answer(429, "retry-after: 1.05\r\n", refusal(429, "RATE_LIMIT_HIT").unwrap().1);
             }
@@ -191,11 +210,15 @@ impl Server {
 
     fn send(&self, params: &Value) -> Answer {
         let (chat, words) = (chat(params, "to")?, content(params)?);
+        let buttons = buttons(params).ok_or("the widget is malformed")?;
+        if let Some(status) = self.state().form_refusal.take_if(|_| !buttons.is_empty()) {
+            return refusal(status, "BAD_REQUEST");
+        }
         let link = regex::Regex::new(r"^\[([^\]]+)\]\(/user_uploads/2/(\w+)/file\)").unwrap();
         let file = link.captures(&words).map(|found| (found[1].into(), self.state().files[&found[2]].clone()));
         let mut screen = self.screen.lock();
         let id = 7000 + screen.sends.len();
-        screen.bubbles.push(Bubble { id: id.to_string(), chat, text: words, file, buttons: Vec::new() });
+        screen.bubbles.push(Bubble { id: id.to_string(), chat, text: words, file, buttons });
         success(json!({"id": id}))
     }
 }
