@@ -51,10 +51,26 @@ impl Api {
         Ok((url.map_err(foreign)?, credential))
     }
 
-    /// `what` is `messages` or `files`.
+    /// `what` is `messages`, `stream_messages` or `files`.
     pub async fn post(&self, to: &Destination, what: &str, body: &Value) -> Result<Result<Value, Refusal>, Fault> {
         let path = ["v2", if to.is_group { "groups" } else { "users" }, &to.chat_id, what];
-        let call = async |token: &str| verdict(self.request(Method::POST, &path, token).json(body)).await;
+        self.call(Method::POST, &path, |request| Ok(request.json(body))).await
+    }
+
+    /// Takes back a message of a direct chat.
+    pub async fn recall(&self, to: &Destination, id: &str) -> Result<(), Fault> {
+        let recalled = self.call(Method::DELETE, &["v2", "users", &to.chat_id, "messages", id], Ok).await?;
+        recalled.map(drop).map_err(|refusal| refusal.fault)
+    }
+
+    /// `fill` gives the request its body.
+    pub async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        fill: impl Fn(RequestBuilder) -> Result<RequestBuilder, Fault>,
+    ) -> Result<Result<Value, Refusal>, Fault> {
+        let call = async |token: &str| verdict(fill(self.request(method.clone(), path, token))?).await;
         self.token.with(async || self.new_token().await, call).await
     }
 
@@ -97,6 +113,10 @@ fn credential(token: &str) -> String {
 /// token is renewed.
 async fn verdict(request: RequestBuilder) -> Result<Result<Value, Refusal>, Fault> {
     let answer = Answer::to(request).await?;
+    // So a recall and a reaction are answered.
+    if answer.status.is_success() && (answer.status == 204 || answer.header("content-length") == Some("0")) {
+        return Ok(Ok(Value::Null));
+    }
     let Status { code, err_code, message } = answer.json().ok_or_else(|| answer.fault())?;
     let Some(code) = code.or(err_code).filter(|code| *code != 0) else {
         return answer.json().filter(|_| answer.status.is_success()).map(Ok).ok_or_else(|| answer.fault());
@@ -113,7 +133,7 @@ fn classify(code: i64, answer: &Answer) -> (FaultKind, &'static str) {
         _ if answer.status == 401 || matches!(code, 100007 | 100016 | 10004 | 11241 | 11243 | 11244) => {
             (FaultKind::Unauthorized, "; check the channel's `app_id` and `app_secret`")
         }
-        _ if answer.status == 429 || matches!(code, 22009 | 100017 | 40034100) => throttled,
+        _ if answer.status == 429 || matches!(code, 22009 | 50002 | 100017 | 40034100) => throttled,
         // The message that is answered is too old, has been answered too often, or is unknown.
         304026..=304028 | 304103 | 40034005 | 40034024 | 40034128 => (FaultKind::Gone, ""),
         // The bot may not write unasked, or is muted.
@@ -121,7 +141,7 @@ fn classify(code: i64, answer: &Answer) -> (FaultKind, &'static str) {
         304036 | 304041 | 50056 | 40034011 | 40034012 | 40034124 | 40034127 => (FaultKind::BadMarkup, ""),
         304037..=304040 | 304057 | 305007 | 40034029 | 850019 | 850031 | 40093002 => (FaultKind::BadEnclosure, ""),
         40054007 | 40054018 => (FaultKind::TooLong, ""),
-        11242 | 40054006 | 50055001 | 50055002 => (FaultKind::Transient, ""),
+        11242 | 50001 | 40054006 | 50055001 | 50055002 => (FaultKind::Transient, ""),
         _ if answer.status.is_server_error() => (FaultKind::Transient, ""),
         _ => (FaultKind::Permanent, ""),
     }

@@ -21,6 +21,8 @@ const HELLO: u8 = 10;
 
 /// The events of direct chats and groups.
 const INTENTS: u32 = 1 << 25;
+/// Mentions in guilds' channels, and guilds' direct chats.
+const GUILD_INTENTS: u32 = 1 << 30 | 1 << 12;
 const USUAL_PERIOD: Duration = Duration::from_secs(30);
 const SESSION_LIFE: Duration = Duration::from_hours(24);
 const MAX_FAILED_RESUMES: u32 = 3;
@@ -100,10 +102,10 @@ impl Connection<'_> {
             HELLO => {
                 let period = payload.data()["heartbeat_interval"].as_u64().map_or(USUAL_PERIOD, Duration::from_millis);
                 self.socket.beat_every(period, period);
-                let token = &self.credential;
+                let (token, intents) = (&self.credential, INTENTS | if self.qq.has_guilds { GUILD_INTENTS } else { 0 });
                 self.answers.push(match &self.session {
                     Some(Session { id, seq }) => (RESUME, json!({"token": token, "session_id": id, "seq": seq})),
-                    None => (IDENTIFY, json!({"token": token, "intents": INTENTS, "shard": [0, 1]})),
+                    None => (IDENTIFY, json!({"token": token, "intents": intents, "shard": [0, 1]})),
                 });
             }
             RECONNECT => return Err(broken("QQ asked for a new connection")),
@@ -137,9 +139,8 @@ impl Connection<'_> {
         self.session.take_if(|_| matches!(code, 4006 | 4007 | 4900..=4913));
         match code {
             4008 => FaultKind::Throttled(Duration::from_mins(1)).because(why),
-            4013 | 4014 => {
-                FaultKind::Unauthorized.because(why + "; check that the bot may use direct chats and groups")
-            }
+            4013 | 4014 => FaultKind::Unauthorized
+                .because(why + "; check that the bot may use direct chats and groups, and guilds if `guilds` is on"),
             4914 | 4915 => FaultKind::Unauthorized
                 .because(why + "; check that the bot is neither banned nor offline, or set `api_root` to the sandbox"),
             _ => broken(why),

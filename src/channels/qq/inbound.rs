@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Qq, SCHEME};
+use super::{Qq, SCHEME, guilds};
 use crate::{
     channels::{
         Arrival,
@@ -30,6 +30,8 @@ struct Received {
     id: String,
     author: Person,
     group_openid: Option<String>,
+    guild_id: Option<String>,
+    channel_id: Option<String>,
     timestamp: Option<String>,
     mentions: Option<Vec<Person>>,
     message_type: Option<u32>,
@@ -70,6 +72,15 @@ struct Attachment {
     asr_refer_text: Option<String>,
 }
 
+/// Where a message was written, and in a group whether QQ has found the bot in it.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Direct,
+    Group { is_called: bool },
+    GuildChannel,
+    GuildDirect,
+}
+
 impl Payload<'_> {
     pub fn data(&self) -> Value {
         self.d.and_then(|data| raw::parse(data).ok()).unwrap_or_default()
@@ -94,32 +105,52 @@ impl Qq {
     /// `None` for an event that is no message.
     pub(super) fn read(&self, payload: &Payload<'_>) -> Option<Arrival> {
         let (name, data) = payload.t.zip(payload.d)?;
-        if !matches!(name, "C2C_MESSAGE_CREATE" | "GROUP_AT_MESSAGE_CREATE" | "GROUP_MESSAGE_CREATE") {
-            return None;
-        }
-        let arrival = raw::parse(data).and_then(|received| self.arrival(received, name));
+        let place = match name {
+            "C2C_MESSAGE_CREATE" => Place::Direct,
+            "GROUP_AT_MESSAGE_CREATE" => Place::Group { is_called: true },
+            "GROUP_MESSAGE_CREATE" => Place::Group { is_called: false },
+            "AT_MESSAGE_CREATE" if self.has_guilds => Place::GuildChannel,
+            "DIRECT_MESSAGE_CREATE" if self.has_guilds => Place::GuildDirect,
+            _ => return None,
+        };
+        let arrival = raw::parse(data).and_then(|received| self.arrival(received, place));
         Some(arrival.unwrap_or_else(|reason| Arrival::Unreadable { id: raw::digest(data), reason }))
     }
 
-    fn arrival(&self, received: Received, event: &str) -> Result<Arrival, String> {
-        let (author, mentions) = (received.author, received.mentions.unwrap_or_default());
+    fn arrival(&self, received: Received, place: Place) -> Result<Arrival, String> {
+        let (author, mut mentions) = (received.author, received.mentions.unwrap_or_default());
         let sender_id = author.id().ok_or("it has no sender")?;
-        let group_id = received.group_openid.filter(|id| !id.is_empty());
-        if group_id.is_none() && event != "C2C_MESSAGE_CREATE" {
-            return Err("it names no group".into());
+        let chat = |start: &str, id: Option<String>| {
+            id.filter(|id| !id.is_empty()).map(|id| format!("{start}{id}")).ok_or("it names no chat")
+        };
+        let (chat_id, addressed) = match place {
+            Place::Direct => (sender_id.clone(), None),
+            Place::Group { is_called } => {
+                (chat("", received.group_openid)?, Some(is_called || mentions.iter().any(Person::is_us)))
+            }
+            Place::GuildChannel => (chat(guilds::CHANNEL, received.channel_id)?, Some(true)),
+            Place::GuildDirect => (chat(guilds::DIRECT, received.guild_id)?, None),
+        };
+        // A guild does not say which mention is the bot's, but there is one.
+        if place == Place::GuildChannel
+            && let [only] = &mut Vec::from_iter(mentions.iter_mut().filter(|person| person.bot == Some(true)))[..]
+        {
+            only.is_you = Some(true);
         }
-        let addressed = event == "GROUP_AT_MESSAGE_CREATE" || mentions.iter().any(Person::is_us);
         let sent_at = received.timestamp.and_then(|time| time.parse::<jiff::Timestamp>().ok());
         let mut message = Message {
             id: received.id,
-            group: group_id.is_some().then_some(Group { addressed }),
-            chat_id: group_id.unwrap_or_else(|| sender_id.clone()),
+            group: addressed.map(|addressed| Group { addressed }),
+            chat_id,
             sender: Sender { id: sender_id.clone(), name: author.name().into(), ..Sender::default() },
             locale: Some("zh-CN".into()),
             timestamp: sent_at.map_or_else(message::now, |time| time.as_millisecond()),
             ..Message::default()
         };
         message.content = with_names(self.unpack(received.content, &mut message), &mentions);
+        if matches!(place, Place::GuildChannel | Place::GuildDirect) {
+            message.content = guilds::unescaped(&message.content);
+        }
         if message.content.is_empty() && message.media.is_none() {
             message.content = if message.group.is_some() { "@you" } else { remarks::UNSEEN }.into();
         }

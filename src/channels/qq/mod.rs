@@ -1,9 +1,11 @@
-//! QQ's bots in direct chats and groups, by WebSocket gateway or by webhook.
+//! QQ's bots in direct chats, groups and guilds, by WebSocket gateway or by webhook.
 
 mod api;
 mod gateway;
+mod guilds;
 mod inbound;
 mod outbound;
+mod stream;
 mod webhook;
 mod windows;
 
@@ -17,11 +19,11 @@ use async_trait::async_trait;
 use reqwest::Method;
 use serde::Deserialize;
 
-use self::{api::Api, webhook::Key, windows::Windows};
+use self::{api::Api, stream::Stream, webhook::Key, windows::Windows};
 use super::{
     Adapter, ButtonLimits, Capabilities, Check, Checked, Fault, Inbox, Kind, Pacing, Post, Receipt, Rejection,
-    WebhookRequest,
-    shared::{Answer, Server, Token},
+    Streaming, Text, WebhookRequest,
+    shared::{Answer, Cache, Server, Token},
 };
 use crate::{
     config::{ChannelSettings, ConfigError, HttpUrl, Secret},
@@ -48,6 +50,9 @@ pub struct Settings {
     /// How events come: by a WebSocket, the default, or to a webhook at a public address.
     #[serde(default)]
     transport: Transport,
+    /// Also serves guilds (频道) and their direct chats. QQ refuses the WebSocket of a bot that may not use them.
+    #[serde(default)]
+    guilds: bool,
     /// For the sandbox, `https://sandbox.api.sgroup.qq.com`; otherwise leave it out.
     api_root: Option<HttpUrl>,
     /// Where tokens are issued, if not at `https://bots.qq.com`.
@@ -67,7 +72,12 @@ struct Qq {
     api: Api,
     /// Present when events come by webhook.
     key: Option<Key>,
+    has_guilds: bool,
     windows: Windows,
+    /// By id. `None` once it is finished.
+    streams: Cache<Option<Stream>>,
+    /// The messages for which typing has been shown.
+    typing: Cache<()>,
     failed_resumes: AtomicU32,
 }
 
@@ -76,12 +86,12 @@ pub const KIND: Kind = Kind {
     build,
     connects_by: "A WebSocket, or a webhook",
     verified: Check::Vendor,
-    checked_with: "qq-botpy",
+    checked_with: "qq-botpy and qqbot-nodejs",
     least_settings: "app_id: '1', app_secret: x",
 };
 
 fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
-    let Settings { app_id, app_secret, transport, api_root, token_root } = channel.adapter_settings()?;
+    let Settings { app_id, app_secret, transport, guilds, api_root, token_root } = channel.adapter_settings()?;
     let unusable = || channel.locate("app_secret", ConfigError::new("expected the bot's AppSecret"));
     let key = matches!(transport, Transport::Webhook).then(|| Key::of(&app_secret).ok_or_else(unusable)).transpose()?;
     let api = Api {
@@ -91,15 +101,32 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
         app_secret,
         token: Token::default(),
     };
-    Ok(Arc::new(Qq { api, key, windows: Windows::default(), failed_resumes: AtomicU32::new(0) }))
+    Ok(Arc::new(Qq {
+        api,
+        key,
+        has_guilds: guilds,
+        windows: Windows::default(),
+        streams: Cache::default(),
+        typing: Cache::default(),
+        failed_resumes: AtomicU32::new(0),
+    }))
+}
+
+/// Outside a guild. Only such a chat has streams and typing.
+fn is_direct(to: &Destination) -> bool {
+    !to.is_group && guilds::path(to).is_none()
 }
 
 #[async_trait(?Send)]
 impl Adapter for Qq {
-    /// A message can be answered only four or five times, so none of those is spent on typing or on blocks.
+    /// A message can be answered only four or five times, so none of those is spent on blocks.
     fn capabilities(&self) -> Capabilities {
         let in_a_chat = Duration::from_millis(500);
         Capabilities {
+            streaming: Streaming::Edits,
+            seals_drafts: true,
+            drafts_only_grow: Some(is_direct),
+            typing: true,
             pacing: Pacing { direct: in_a_chat, group: in_a_chat, overall: Duration::from_secs(1) / 50, burst: 0 },
             files: Some(FileLimits {
                 picture: Fit { side: u32::MAX, bytes: MAX_FILE_BYTES },
@@ -109,7 +136,8 @@ impl Adapter for Qq {
                 caption: 0,
             }),
             buttons: Some(ButtonLimits { count: 5, text: MAX_TEXT }),
-            hint: "This chat is on QQ, which shows simple Markdown and lets you send about four messages or files for \
+            reactions: self.has_guilds,
+            hint: "This chat is on QQ, which shows simple Markdown and lets you send about three messages or files for \
                    each one that you receive. It may refuse links.",
             ..Capabilities::of(Format { dialect: Dialect::Markdown, limit: MAX_TEXT, unit: Unit::Utf16 })
         }
@@ -146,6 +174,22 @@ impl Adapter for Qq {
     }
 
     async fn send(&self, to: &Destination, post: &Post) -> Result<String, Fault> {
-        self.post(to, post).await
+        if post.is_draft { self.open_stream(to, post).await } else { self.post(to, post).await }
+    }
+
+    async fn edit(&self, to: &Destination, id: &str, text: &Text) -> Result<(), Fault> {
+        self.extend_stream(to, id, text.as_str()).await
+    }
+
+    async fn seal(&self, to: &Destination, id: &str) -> Result<(), Fault> {
+        self.finish_stream(to, id).await
+    }
+
+    async fn delete(&self, to: &Destination, id: &str) -> Result<(), Fault> {
+        self.withdraw_stream(to, id).await
+    }
+
+    async fn typing(&self, to: &Destination, reply_to: &str) -> Result<(), Fault> {
+        self.show_typing(to, reply_to).await
     }
 }

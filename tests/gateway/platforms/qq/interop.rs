@@ -49,3 +49,36 @@ fn the_gateway_makes_the_calls_and_frames_that_the_sdk_does() {
     assert_eq!(ours, traffic(&theirs));
     assert_eq!(ours.as_object().unwrap().len(), 5);
 }
+
+#[test]
+#[ignore = "needs qqbot-nodejs: run tests/interop/run"]
+fn typing_streams_and_guilds_are_as_the_sdk_for_node_has_them() {
+    const BEGINNING: &str = "The river runs past the old mill.";
+    let calls = |platform: &Qq| {
+        let mut calls = platform.screen().lock().requests.clone();
+        calls.retain(|(path, _)| path.ends_with("messages"));
+        calls.iter_mut().for_each(|(_, body)| drop(body.get_mut("msg_seq").map(Value::take)));
+        calls
+    };
+    let in_guilds = [in_guild(2, "AT_MESSAGE_CREATE", "<@!1> hello"), in_guild(3, "DIRECT_MESSAGE_CREATE", "hello")];
+    let theirs = by_webhook();
+    in_guilds.iter().chain([&direct(1, json!({}))]).for_each(|event| theirs.open_window(&event["d"]));
+    scripts::run("qq.mjs", json!({"root": theirs.server.url, "id": APP_ID, "secret": SECRET, "text": BEGINNING}));
+
+    let (stage, gateway) =
+        Stage::running(by_webhook(), json!({"channels": {"qq": {"guilds": true}}, "streaming": {"delay": "0s"}}));
+    stage.say(&gateway, 1, "tell me");
+    let mut call = stage.world.model.call();
+    until("typing", || !stage.screen().lock().sends.is_empty());
+    call.say(BEGINNING);
+    stage.screen().wait_for(BEGINNING);
+    call.answer(" The end.");
+    stage.world.settle();
+    for (event, number) in in_guilds.into_iter().zip(2..) {
+        stage.platform.hand_over(&gateway, number, event);
+        stage.heard();
+    }
+    let ours = calls(&stage.platform);
+    assert_eq!(ours, calls(&theirs));
+    assert_eq!(ours.len(), 6);
+}

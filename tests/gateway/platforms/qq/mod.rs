@@ -1,8 +1,10 @@
 //! QQ.
 
 mod chats;
+mod guilds;
 mod interop;
 mod server;
+mod streams;
 mod transports;
 
 use ring::signature::Ed25519KeyPair;
@@ -55,6 +57,15 @@ fn in_group(number: u32, name: &str, changes: Value) -> Value {
     event
 }
 
+/// In channel 5 of a guild, or in the direct chat that is guild 7. The bot's id there is 1.
+fn in_guild(number: u32, name: &str, content: &str) -> Value {
+    let (author, mentions) = (json!({"id": OWNER, "username": "Olga"}), json!([{"id": "1", "bot": true}]));
+    let mut event =
+        direct(number, json!({"content": content, "guild_id": "7", "channel_id": "5", "mentions": mentions}));
+    (event["t"], event["d"]["author"]) = (name.into(), author);
+    event
+}
+
 fn sign(secret: &str, time: &str, body: &str) -> String {
     let key = Ed25519KeyPair::from_seed_unchecked(&secret.repeat(32).as_bytes()[..32]).unwrap();
     hex::encode(key.sign([time, body].concat().as_bytes()))
@@ -73,7 +84,11 @@ impl Qq {
     fn open_window(&self, message: &Value) {
         let chat =
             message["group_openid"].as_str().map_or(format!("/v2/users/{OWNER}"), |id| format!("/v2/groups/{id}"));
-        self.server.state().windows.entry((chat, message["id"].as_str().unwrap_or_default().into())).or_default();
+        let chats =
+            if message["guild_id"].is_string() { vec!["/channels/5".into(), "/dms/7".into()] } else { vec![chat] };
+        for chat in chats {
+            self.server.state().windows.entry((chat, message["id"].as_str().unwrap_or_default().into())).or_default();
+        }
     }
 
     fn hand_over(&self, gateway: &Gateway, number: u32, event: Value) {
@@ -103,7 +118,6 @@ impl Qq {
 impl Harness for Qq {
     const NAME: &str = "qq";
     const OWNER: &str = OWNER;
-    const EDITS: bool = false;
 
     fn settings(&self) -> Value {
         // The tests that all platforms share expect English.

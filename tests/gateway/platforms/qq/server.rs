@@ -43,6 +43,12 @@ pub struct State {
     pub loses_answer: bool,
     /// Each one's name and bytes.
     pub files: Vec<(String, Vec<u8>)>,
+    /// By id, the last frame of each stream.
+    pub streams: HashMap<String, Value>,
+    /// The code with which every frame but a stream's first is refused.
+    pub stream_refusal: Option<u32>,
+    /// It hangs up on whoever tries to resume.
+    pub drops_resumes: bool,
 }
 
 fn refusal(code: impl Into<Value>) -> Value {
@@ -84,6 +90,10 @@ impl Server {
         let Some(answer) = self.answer(&exchange) else {
             return self.screen.lock().violations.push(format!("{} {}", exchange.path, exchange.body));
         };
+        if answer.is_null() {
+            let status = if exchange.method == "PUT" { 204 } else { 200 };
+            return exchange.answer(status, "", "");
+        }
         // A refused secret comes with 200.
         let status = if answer["code"].is_null() || answer["code"] == 100016 { 200 } else { 400 };
         if !std::mem::take(&mut self.state().loses_answer) {
@@ -104,7 +114,8 @@ impl Server {
                     say(&json!({"op": 11}));
                 }
                 _ if data["token"] != format!("QQBot canary-token-{}", state.tokens) => peer.close(4004),
-                Some(2) if data["intents"] == 1 << 25 => {
+                Some(6) if state.drops_resumes => peer.close(4009),
+                Some(2) if data["intents"].as_u64().is_some_and(|intents| intents & 1 << 25 != 0) => {
                     (state.sessions, state.events) = (state.sessions + 1, Vec::new());
                     let (id, user) = (state.sessions.to_string(), json!({"username": "Kiwi"}));
                     let ready = json!({"version": 1, "session_id": id, "user": user, "shard": [0, 1]});
@@ -144,6 +155,13 @@ impl Server {
                 state.files.push((body["file_name"].as_str().unwrap_or_default().into(), bytes));
                 json!({"file_info": (state.files.len() - 1).to_string(), "ttl": 3600})
             }
+            (_, id) if exchange.method == "DELETE" => {
+                self.screen.lock().bubbles.retain(|bubble| bubble.id != id);
+                Value::Null
+            }
+            (route, _) if exchange.method == "PUT" && route.ends_with("/reactions/2") => Value::Null,
+            (chat, "messages") if !chat.starts_with("/v2/") => self.show_in_guild(&state, chat, exchange)?,
+            (chat, "stream_messages") if chat.starts_with("/v2/users/") => self.stream(&mut state, chat, body)?,
             (chat, "messages") => match self.objection(&mut state, chat, body) {
                 Some(code) => refusal(code),
                 None => self.show(&state, chat, body)?,
@@ -169,12 +187,50 @@ impl Server {
         arranged
     }
 
+    fn stream(&self, state: &mut State, chat: &str, frame: &Value) -> Option<Value> {
+        let text = frame["content_raw"].as_str().filter(|_| frame["input_mode"] == "replace")?;
+        let answer = match frame["stream_msg_id"].as_str() {
+            None if frame["index"] != 0 => return None,
+            None if let Some(code) = self.objection(state, chat, frame) => return Some(refusal(code)),
+            None => self.show(state, chat, &json!({"msg_type": 2, "markdown": {"content": text}}))?,
+            Some(_) if let Some(code) = state.stream_refusal => return Some(refusal(code)),
+            Some(id) => {
+                let last = state.streams.get(id)?;
+                let is_next = last["input_state"] == 1 && last["index"].as_u64() < frame["index"].as_u64();
+                let is_same = ["msg_id", "msg_seq"].iter().all(|field| last[field] == frame[field]);
+                (is_next && is_same && text.starts_with(last["content_raw"].as_str()?)).then_some(())?;
+                self.screen.lock().bubble(id)?.text = text.into();
+                json!({"id": id})
+            }
+        };
+        state.streams.insert(answer["id"].as_str()?.into(), frame.clone());
+        Some(answer)
+    }
+
+    fn show_in_guild(&self, state: &State, chat: &str, exchange: &Exchange) -> Option<Value> {
+        let (mut form, body) = (exchange.form(), &exchange.body);
+        let question = form.get("msg_id").map(|field| field.text()).or(body["msg_id"].as_str());
+        match question.map(|id| state.windows.contains_key(&(chat.into(), id.into()))) {
+            Some(false) => return Some(refusal(304027)),
+            None if !state.allows_unasked => return Some(refusal(40034105)),
+            _ => {}
+        }
+        let file = form.remove("file_image").map(|field| (field.file_name, field.bytes));
+        let text = body["content"].as_str().or(file.as_ref().map(|_| ""))?;
+        (body["msg_type"].is_null() && !text.contains('<') && !text.contains("@everyone")).then_some(())?;
+        self.screen.lock().bubbles.push(Bubble { chat: chat.into(), text: text.into(), file, ..Bubble::default() });
+        Some(json!({"id": "guild"}))
+    }
+
     fn show(&self, state: &State, chat: &str, body: &Value) -> Option<Value> {
         let mut screen = self.screen.lock();
-        let mut bubble = Bubble { id: format!("out{}", screen.bubbles.len()), chat: chat.into(), ..Bubble::default() };
+        let mut bubble = Bubble { id: format!("out{}", screen.sends.len()), chat: chat.into(), ..Bubble::default() };
         match body["msg_type"].as_u64()? {
             0 if body["keyboard"].is_null() => bubble.text = body["content"].as_str()?.into(),
             2 => bubble.text = body["markdown"]["content"].as_str()?.into(),
+            6 if chat.starts_with("/v2/users/") && body["input_notify"]["input_second"].as_u64()? <= 60 => {
+                return Some(json!({}));
+            }
             7 => bubble.file = Some(state.files[body["media"]["file_info"].as_str()?.parse::<usize>().ok()?].clone()),
             _ => return None,
         }

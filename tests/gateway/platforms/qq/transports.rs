@@ -64,3 +64,13 @@ fn a_lost_session_or_token_is_replaced_and_a_ban_stops_the_channel() {
     until("the channel to stop", || stage.health(&gateway)["state"] == "stopped");
     stage.wait_for_complaint(&gateway, "banned");
 }
+
+#[test]
+fn a_silent_connection_is_left_and_after_three_failed_resumes_a_new_session_begins() {
+    let (stage, gateway) = Stage::running(by_socket(), json!({}));
+    let server = &stage.platform.server;
+    server.state().drops_resumes = true;
+    stage.platform.replace_connection(|| server.newest().go_deaf());
+    assert_eq!(["op 6", "op 2"].map(|op| stage.screen().requests(op).len()), [3, 2]);
+    stage.converse(&gateway, 1);
+}

@@ -1,0 +1,55 @@
+//! Guilds' channels and direct chats.
+
+use super::*;
+
+fn staged() -> (Stage<Qq>, Gateway) {
+    Stage::running(by_socket(), json!({"channels": {"qq": {"guilds": true}}, "streaming": {"delay": "0s"}}))
+}
+
+#[test]
+fn a_channel_and_a_direct_chat_are_answered_in_plain_text_that_pings_nobody() {
+    let (stage, gateway) = staged();
+    assert_eq!(stage.screen().requests("op 2")[0]["intents"], 1 << 30 | 1 << 25 | 1 << 12);
+    stage.platform.hand_over(&gateway, 1, in_guild(1, "AT_MESSAGE_CREATE", "<@!1> /status"));
+    assert_eq!(stage.screen().wait_for("test/small")[0].chat, "/channels/5");
+    stage.platform.hand_over(&gateway, 2, in_guild(2, "DIRECT_MESSAGE_CREATE", "a &lt; b &amp;amp;"));
+    assert_eq!(stage.world.model.answer("**Long enough** for a draft: `<@!2>` & @everyone"), ["a < b &amp;"]);
+    let reply = stage.screen().wait_for("everyone").pop().unwrap();
+    assert_eq!([reply.chat, reply.text], ["/dms/7", "Long enough for a draft: &lt;@!2&gt; &amp; @\u{200b}everyone"]);
+}
+
+#[test]
+fn pictures_and_reactions_are_sent_and_the_rest_is_said_in_words() {
+    let (stage, gateway) = staged();
+    stage.world.put("a.png", samples::png(8, 8));
+    stage.world.put("b.txt", "words");
+    stage.platform.hand_over(&gateway, 1, in_guild(1, "DIRECT_MESSAGE_CREATE", "go"));
+    stage.world.model.call().use_tools(&["a.png", "b.txt"].map(|name| ("send_file", json!({"file": name}))));
+    stage.heard();
+    let [picture, unsent, _] = &stage.screen().wait_for("Noted.")[..] else { panic!("not three messages") };
+    assert_eq!(picture.file.as_ref().unwrap().1, samples::png(8, 8));
+    assert_has(&unsent.text, "could not send b.txt");
+
+    stage.platform.hand_over(&gateway, 2, in_guild(2, "AT_MESSAGE_CREATE", "<@!1> react"));
+    stage.world.model.call().use_tools(&[("send_reaction", json!({"emoji": "👍"}))]);
+    stage.heard();
+    assert_eq!(stage.screen().requests("/channels/5/messages/ROBOT1.0_2/reactions/2/128077").len(), 1);
+    assert_eq!(stage.screen().texts().len(), 4);
+}
+
+#[test]
+fn a_late_answer_goes_unasked() {
+    let (stage, gateway) = staged();
+    stage.platform.hand_over(&gateway, 1, in_guild(1, "AT_MESSAGE_CREATE", "<@!1> hello"));
+    stage.platform.server.state().windows.clear();
+    stage.platform.server.state().allows_unasked = true;
+    stage.heard();
+    assert_eq!(stage.screen().requests("/channels/5").pop(), Some(json!({"content": "Noted."})));
+}
+
+#[test]
+fn guilds_are_not_heard_unless_they_are_turned_on() {
+    let (stage, gateway) = super::staged();
+    stage.platform.hand_over(&gateway, 1, in_guild(1, "DIRECT_MESSAGE_CREATE", "hello"));
+    assert_eq!(stage.world.count("messages"), 0);
+}
