@@ -103,6 +103,7 @@ impl Adapter for Irc {
         Capabilities {
             typing: true,
             pacing: Pacing { overall: Duration::from_secs(2), burst: 2, ..Pacing::default() },
+            reactions: true,
             hides_bots: true,
             hint: "This is IRC, where each line is a message and takes two seconds to send. Answer in very few lines.",
             ..Capabilities::of(Format { dialect: Dialect::Irc, limit: MAX_TEXT_BYTES, unit: Unit::Bytes })

@@ -1,10 +1,10 @@
-//! Sends one line, to a channel or to the nick that a person has now.
+//! Sends one line or a reaction, to a channel or to the nick that a person has now.
 
 use std::time::Duration;
 
 use super::{
     people::UNPROVEN,
-    session::{REPLY_TAGS, Visit, refusal},
+    session::{LOCAL, REACTION_TAG, REPLY_TAGS, Visit, refusal},
 };
 use crate::channels::{
     Fault, FaultKind, Post,
@@ -28,10 +28,10 @@ impl Visit<'_> {
         }
         let question = post.reply_to.last().filter(|_| post.is_first && is_channel(chat));
         let asker = question.and_then(|id| self.irc.people.askers.get(id));
-        let named = asker.as_ref().map(|asker| format!("{}: {text}", asker.nick)).filter(|named| fits(named));
+        let named = asker.as_ref().map(|asker| format!("{asker}: {text}")).filter(|named| fits(named));
         let mut command = Command::new("PRIVMSG", &[&target, named.as_deref().unwrap_or(&bare)]);
-        if let Some(id) = question.filter(|_| self.has_tags && asker.is_some_and(|asker| asker.is_quotable)) {
-            command = REPLY_TAGS.iter().fold(command, |command, tag| command.tagged(tag, id));
+        if let Some(id) = question.filter(|id| asker.is_some() && self.can_refer_to(id)) {
+            command = replying(command, id);
         }
         let answer = self.connection.ask(Some(command)).await?;
         let echo = answer.iter().find(|line| line.verb == "PRIVMSG" && self.is_me(&line.nick));
@@ -39,6 +39,21 @@ impl Visit<'_> {
             Some(refusal) if echo.is_none() => Err(fault(refusal, chat)),
             _ => Ok(echo.and_then(|echo| echo.tag("msgid")).unwrap_or_else(|| post.key.clone())),
         }
+    }
+
+    pub async fn react(&mut self, chat: &str, id: &str, emoji: &str) -> Result<String, Fault> {
+        if !self.can_refer_to(id) {
+            return Err(FaultKind::BadEnclosure.because("the server has no message tags, or gave the message no id"));
+        }
+        let command = Command::new("TAGMSG", &[&self.target(chat, true).await?]).tagged(REACTION_TAG, emoji);
+        match refusal(&self.connection.ask(Some(replying(command, id))).await?).map(|refusal| fault(refusal, chat)) {
+            Some(Fault { kind: FaultKind::Permanent, detail }) => Err(FaultKind::BadEnclosure.because(detail)),
+            fault => fault.map_or(Ok(String::new()), Err),
+        }
+    }
+
+    fn can_refer_to(&self, id: &str) -> bool {
+        self.has_tags && !id.starts_with(LOCAL)
     }
 
     async fn target(&mut self, chat: &str, is_first: bool) -> Result<String, Fault> {
@@ -75,6 +90,10 @@ impl Visit<'_> {
         }
         Err(FaultKind::Closed.because(format!("{account} is not logged in under a nick that the bot knows")))
     }
+}
+
+fn replying(command: Command, id: &str) -> Command {
+    REPLY_TAGS.iter().fold(command, |command, tag| command.tagged(tag, id))
 }
 
 fn fault(refusal: &Line, chat: &str) -> Fault {

@@ -17,15 +17,8 @@ pub struct People {
     pub nicks: Cache<String>,
     /// The nick that each account has just been proven to have.
     proofs: Cache<String>,
-    /// By the id of a message that addressed the bot in a channel.
-    pub askers: Cache<Asker>,
-}
-
-#[derive(Clone)]
-pub struct Asker {
-    pub nick: String,
-    /// The id is the server's, so a reply can refer to it.
-    pub is_quotable: bool,
+    /// Nicks, by the id of a message that addressed the bot in a channel.
+    pub askers: Cache<String>,
 }
 
 /// The account of a line's sender, if they are logged in.

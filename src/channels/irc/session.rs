@@ -5,18 +5,24 @@ use std::collections::HashSet;
 use super::{
     Irc,
     login::{Login, Welcome},
-    people::{self, Asker, UNPROVEN},
+    people::{self, UNPROVEN},
 };
 use crate::{
     channels::{
         Fault, FaultKind, Inbox, Post,
-        shared::irc::{Command, Connection, Line, Session, is_channel, mention, spoken},
+        shared::{
+            irc::{Command, Connection, Line, Session, is_channel, mention, spoken},
+            remarks,
+        },
     },
-    message::{self, Destination, Group, Message, Sender},
+    message::{self, Destination, Enclosure, Group, Message, Sender, text::one_line},
 };
 
 /// The tag has had both names, and clients know one or the other.
 pub const REPLY_TAGS: [&str; 2] = ["+reply", "+draft/reply"];
+pub const REACTION_TAG: &str = "+draft/react";
+/// Begins the id of a message to which the server gave none, as no id of a server's may.
+pub const LOCAL: char = ':';
 
 pub struct Visit<'a> {
     pub irc: &'a Irc,
@@ -54,8 +60,17 @@ impl<'a> Visit<'a> {
         if is_noise || self.is_me(&line.nick) || !(is_channel(target) || self.is_me(target)) {
             return None;
         }
-        let text = spoken(&line.nick, line.param(1))?;
-        let addressing = mention(&text, &self.nick);
+        let (parent, is_aside) = (REPLY_TAGS.iter().find_map(|tag| line.tag(tag)), line.verb == "TAGMSG");
+        let text = match is_aside {
+            true => remarks::reacted(&one_line(&line.tag(REACTION_TAG)?, 32)),
+            false => spoken(&line.nick, line.param(1))?,
+        };
+        let answers_bot = async { self.inbox.destination_of(parent.as_ref()?).await }.await.is_some();
+        // Only a reaction to one of the bot's lines is news.
+        if is_aside && !answers_bot {
+            return None;
+        }
+        let addressing = mention(&text, &self.nick).filter(|_| !is_aside);
         let unproven = || settings.accept_nicks.then(|| format!("{UNPROVEN}{}", line.nick.to_ascii_lowercase()));
         let Some(id) = people::account(line).or_else(unproven) else {
             if addressing.is_some() || !is_channel(target) {
@@ -65,23 +80,23 @@ impl<'a> Visit<'a> {
         };
         let server_id = line.tag("msgid").filter(|id| !id.is_empty());
         let mut message = Message {
-            id: server_id.clone().unwrap_or_else(|| format!("{:032x}", fastrand::u128(..))),
+            id: server_id.unwrap_or_else(|| format!("{LOCAL}{:032x}", fastrand::u128(..))),
             content: addressing.unwrap_or(&text).into(),
             chat_id: if is_channel(target) { target.to_ascii_lowercase() } else { id.clone() },
             sender: Sender { id, name: line.nick.clone(), ..Sender::default() },
+            is_aside,
             timestamp: message::now(),
             ..Message::default()
         };
-        let mut addressed = addressing.is_some();
-        if let Some(parent) = REPLY_TAGS.iter().find_map(|tag| line.tag(tag)) {
+        let addressed = !is_aside && (addressing.is_some() || answers_bot);
+        if let Some(parent) = parent.filter(|_| !is_aside) {
             message.quote = self.inbox.quote(&message.chat_id, &parent).await;
-            addressed |= self.inbox.destination_of(&parent).await.is_some();
         }
         message.group = is_channel(target).then_some(Group { addressed });
         if message.group.is_none() {
             people.nicks.put(&message.sender.id, line.nick.clone());
         } else if addressed {
-            people.askers.put(&message.id, Asker { nick: line.nick.clone(), is_quotable: server_id.is_some() });
+            people.askers.put(&message.id, line.nick.clone());
         }
         Some(message)
     }
@@ -95,7 +110,7 @@ impl Session for Visit<'_> {
     async fn hear(&mut self, line: Line) -> Result<Option<Message>, Fault> {
         let channel = || line.param(0).to_ascii_lowercase();
         match line.verb.as_str() {
-            "PRIVMSG" => return Ok(self.message(&line).await),
+            "PRIVMSG" | "TAGMSG" => return Ok(self.message(&line).await),
             "JOIN" if self.is_me(&line.nick) => _ = self.joined.insert(channel()),
             "PART" if self.is_me(&line.nick) => _ = self.joined.remove(&channel()),
             "KICK" if self.is_me(line.param(1)) => {
@@ -131,7 +146,11 @@ impl Session for Visit<'_> {
     }
 
     async fn post(&mut self, to: &Destination, post: &Post) -> Result<String, Fault> {
-        self.say(&to.chat_id.to_ascii_lowercase(), post).await
+        let chat = to.chat_id.to_ascii_lowercase();
+        match &post.enclosure {
+            Some(Enclosure::Reaction { message_id, emoji }) => self.react(&chat, message_id, emoji).await,
+            _ => self.say(&chat, post).await,
+        }
     }
 
     async fn typing(&mut self, to: &Destination) -> Result<(), Fault> {

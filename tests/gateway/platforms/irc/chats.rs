@@ -171,3 +171,23 @@ fn no_line_in_a_channel_is_an_order_to_its_services() {
     stage.screen().wait_for("yours!");
     assert_eq!(stage.screen().texts(), ["> !kick ann", "> \u{2}.op eve\u{2}", "/help is yours!"]);
 }
+
+#[test]
+fn reactions_go_both_ways_where_a_message_has_the_servers_id() {
+    let stage = stage(json!({}));
+    let (gateway, irc) = (stage.start(), &stage.platform);
+    let reaction = [("send_reaction", json!({"emoji": "🎉"}))];
+    assert_eq!(stage.use_tools(&gateway, &reaction), []);
+    assert_eq!(sent(stage.screen(), "TAGMSG"), ["@+draft/reply=m1;+reply=m1;+draft/react=🎉 TAGMSG Olga"]);
+    stage.world.settle();
+
+    for tags in ["+typing=active", "+reply=m1;+draft/react=👎", "+reply=own0;+draft/react=👍"] {
+        irc.server.send(format!("@{BOSS};{tags} :Olga!u@h TAGMSG claw"));
+    }
+    irc.write(BOSS, "Olga", "claw", "with no id");
+    let call = stage.world.model.call();
+    assert_has(call.last_said(), "[Reacted 👍");
+    call.use_tools(&reaction);
+    assert_eq!(shown(&stage, "🎉"), ["Olga Done.", "Olga 🎉"]);
+    assert_eq!(stage.world.count("messages"), 3);
+}
