@@ -15,12 +15,12 @@ use crate::{
     config::Secret,
 };
 
-const SCOPES: [&str; 2] = ["chat:read", "chat:edit"];
 const VALIDATE_EVERY: Duration = Duration::from_mins(55);
 
 pub struct Auth {
     issuer: Server,
-    client_id: String,
+    scopes: &'static [&'static str],
+    pub client_id: String,
     client_secret: Secret,
     /// As configured. Twitch may replace it, and its successor is kept in a note.
     refresh_token: Secret,
@@ -57,8 +57,22 @@ struct Refusal {
 }
 
 impl Auth {
-    pub fn new(issuer: Server, client_id: String, client_secret: Secret, refresh_token: Secret) -> Self {
-        Self { issuer, client_id, client_secret, refresh_token, newest: Mutex::default(), token: Token::default() }
+    pub fn new(
+        issuer: Server,
+        scopes: &'static [&'static str],
+        client_id: String,
+        client_secret: Secret,
+        refresh_token: Secret,
+    ) -> Self {
+        Self {
+            issuer,
+            scopes,
+            client_id,
+            client_secret,
+            refresh_token,
+            newest: Mutex::default(),
+            token: Token::default(),
+        }
     }
 
     /// Makes a call with a valid token, and once more with a new one if that is refused.
@@ -68,7 +82,9 @@ impl Auth {
         call: impl AsyncFn(&str, Holder) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         let validated = async |token: &str| {
-            async { call(token, self.validate(token).await?).await }.await.map_err(|fault| masked(fault, token))
+            async { call(token, self.validate(token).await.map_err(Fault::unseen)?).await }
+                .await
+                .map_err(|fault| masked(fault, token))
         };
         self.token.with(async || self.refresh(inbox).await, validated).await
     }
@@ -96,8 +112,9 @@ impl Auth {
     async fn validate(&self, token: &str) -> Result<Holder, Fault> {
         let request = self.issuer.request(Method::GET, ["validate"]).bearer_auth(token);
         let Validation { login, user_id, scopes, expires_in } = ask(request).await?;
-        if let Some(scope) = SCOPES.iter().find(|scope| !scopes.iter().flatten().any(|granted| granted == *scope)) {
-            let advice = "check that `refresh_token` was made with chat:read and chat:edit";
+        if let Some(scope) = self.scopes.iter().find(|scope| !scopes.iter().flatten().any(|granted| granted == *scope))
+        {
+            let advice = format!("check that `refresh_token` was made with {}", self.scopes.join(" "));
             return Err(FaultKind::Unauthorized.because(format!("the token lacks the scope {scope}; {advice}")));
         }
         let validate_at = Instant::now() + VALIDATE_EVERY.min(Duration::from_secs(expires_in));

@@ -109,8 +109,12 @@ impl Session for Visit<'_> {
 
     async fn post(&mut self, to: &Destination, post: &Post) -> Result<String, Fault> {
         let chat = to.chat_id.to_ascii_lowercase();
-        if !self.twitch.channels.contains(&chat) {
-            return Err(FaultKind::Permanent.because("it is not the #name of a channel in `join`"));
+        if let Some(whispers) = self.twitch.whispers.as_ref().filter(|_| chat.parse::<u64>().is_ok()) {
+            let sent = whispers.send(&self.twitch.auth, self.inbox, &chat, &as_chat(post.text.as_str())).await;
+            return sent.map(|()| post.key.clone());
+        } else if !self.twitch.channels.contains(&chat) {
+            let why = "it is neither the #name of a channel in `join`, nor a user id with `whispers` on";
+            return Err(FaultKind::Permanent.because(why));
         } else if !self.joined.contains(&chat) {
             return Err(FaultKind::Transient.because(format!("not in {chat} yet")));
         }

@@ -1,4 +1,5 @@
 mod server;
+mod whispers;
 
 use std::net::SocketAddr;
 
@@ -41,6 +42,7 @@ impl Harness for Twitch {
         json!({
             "client_id": "app", "client_secret": "canary-client", "refresh_token": "canary%refresh/0", "join": "Den",
             "api_root": format!("http://{}", self.issuer), "server": self.chat, "tls": false,
+            "helix_root": format!("http://{}/helix", self.issuer), "eventsub_url": format!("http://{}/ws", self.issuer),
         })
     }
 
@@ -61,7 +63,7 @@ impl Harness for Twitch {
 contract!(connected: Twitch::new(), reconnects,
     but not acknowledges_only_what_is_stored: "Twitch takes no acknowledgement, and never sends a message again",
     but not carries_files_both_ways_in_order: "Twitch's chat has no files",
-    but not approves_a_command_by_button: "it has no buttons, and no direct chat in which to use the shell"
+    but not approves_a_command_by_button: "Twitch has no buttons"
 );
 
 fn stage(settings: Value) -> Stage<Twitch> {

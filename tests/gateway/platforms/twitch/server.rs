@@ -1,4 +1,4 @@
-//! Twitch's token issuer and its chat server.
+//! Twitch's token issuer, its chat server, and what whispers need of Helix and EventSub.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,6 +10,7 @@ use crate::support::{
     http::Exchange,
     lines::{self, Said, Wire},
     screen::{Bubble, Screen},
+    socket::Peer,
     *,
 };
 
@@ -26,6 +27,12 @@ pub struct State {
     pub refusals: HashMap<&'static str, &'static str>,
     pub wires: Vec<Wire>,
     pub joined: HashSet<String>,
+    /// EventSub's connections. A session's id is its place.
+    sessions: Vec<Peer>,
+    /// Those that have subscribed to whispers.
+    pub listeners: Vec<Peer>,
+    /// The status for the next whisper.
+    pub whisper_refusal: Option<u16>,
 }
 
 impl State {
@@ -50,7 +57,7 @@ impl Server {
             let (server, mut is_let_in) = (chat.clone(), false);
             move |said| server.hear(&wire, &said, &mut is_let_in)
         };
-        (server, http::serve(move |exchange| issuer.issue(exchange)), lines::serve(welcome))
+        (server, http::serve(move |exchange| issuer.serve(exchange)), lines::serve(welcome))
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -59,6 +66,55 @@ impl Server {
 
     pub fn send(&self, line: impl AsRef<[u8]>) {
         self.state().wires.last().unwrap().send(line);
+    }
+
+    fn serve(&self, exchange: Exchange) {
+        match exchange.path.split('/').nth(1) {
+            Some("ws") => self.welcome(&exchange.upgrade()),
+            Some("helix") => self.helix(exchange),
+            _ => self.issue(exchange),
+        }
+    }
+
+    fn welcome(&self, peer: &Peer) {
+        let mut state = self.state();
+        let session = json!({"id": state.sessions.len().to_string()});
+        state.sessions.push(peer.clone());
+        drop(state);
+        peer.send(
+            json!({"metadata": {"message_type": "session_welcome"}, "payload": {"session": session}}).to_string(),
+        );
+        if peer.read().is_some() {
+            self.screen.lock().violations.push("a client may not write to EventSub".into());
+        }
+    }
+
+    fn helix(&self, exchange: Exchange) {
+        let (mut state, mut screen, body) = (self.state(), self.screen.lock(), &exchange.body);
+        let is_known = state.honours(exchange.headers["authorization"].trim_start_matches("Bearer "))
+            && exchange.headers["client-id"] == "app";
+        let is_for_whispers = json!([body["type"], body["version"], body["condition"], body["transport"]["method"]])
+            == json!(["user.whisper.message", "1", {"user_id": "1"}, "websocket"]);
+        let status = match exchange.path.strip_prefix("/helix/whispers?from_user_id=1&to_user_id=") {
+            _ if !is_known => 401,
+            Some(person) => state.whisper_refusal.take().unwrap_or_else(|| {
+                let (chat, text) = (person.into(), body["message"].as_str().unwrap().into());
+                screen.bubbles.push(Bubble { chat, text, ..Bubble::default() });
+                204
+            }),
+            None if exchange.path == "/helix/eventsub/subscriptions" && is_for_whispers => {
+                let place: usize = body["transport"]["session_id"].as_str().unwrap().parse().unwrap();
+                let peer = state.sessions[place].clone();
+                state.listeners.push(peer);
+                202
+            }
+            None => return screen.violations.push(format!("{} {body}", exchange.path)),
+        };
+        exchange.answer(
+            status,
+            "",
+            if status < 400 { String::new() } else { json!({"message": "No phone"}).to_string() },
+        );
     }
 
     fn issue(&self, exchange: Exchange) {
