@@ -1,9 +1,11 @@
 //! From the daemon's envelopes to our messages. A person is their UUID, which Signal's encryption proves; their
 //! number is only what the daemon has on file, and can be hidden or change hands.
 
+use std::sync::Arc;
+
 use serde_json::{Map, json, value::RawValue};
 
-use super::{SCHEME, daemon::UNTRUSTED, wire};
+use super::{Polls, SCHEME, daemon::UNTRUSTED, wire};
 use crate::{
     channels::{
         Arrival, FaultKind, Inbox,
@@ -29,11 +31,12 @@ pub struct Reader {
     account: String,
     /// By UUID, of those who have written. A mention carries none.
     names: Cache<String>,
+    polls: Arc<Polls>,
 }
 
 impl Reader {
-    pub fn new(account: String) -> Self {
-        Self { account, names: Cache::default() }
+    pub fn new(account: String, polls: Arc<Polls>) -> Self {
+        Self { account, names: Cache::default(), polls }
     }
 
     /// `None` for what says nothing: receipts, typing, changes to a group, and copies of the account's own messages.
@@ -102,7 +105,13 @@ impl Reader {
             if !reaction.is_remove && self.is_bot(&reaction.target_author_number) {
                 (message.is_aside, message.content) = (true, remarks::reacted(&reaction.emoji));
             }
-        } else if data.view_once || !data.contacts.is_empty() || data.poll_create.or(data.payment).is_some() {
+        } else if let Some(vote) = data.poll_vote {
+            if self.is_bot(&vote.author_number) {
+                (message.is_aside, message.content) = (true, self.vote(&vote));
+            }
+        } else if let Some(wire::Poll { question, options }) = &data.poll_create {
+            message.content = remarks::poll(question, &Vec::from_iter(options.iter().map(String::as_str)));
+        } else if data.view_once || !data.contacts.is_empty() || data.payment.is_some() {
             message.content = remarks::UNSEEN.into();
         } else if data.sticker.is_some() {
             message.content = remarks::sticker(&[]);
@@ -113,6 +122,14 @@ impl Reader {
             }
         }
         message.quote = data.quote.map(|quote| self.quote(quote));
+    }
+
+    /// After a restart an option is known only by its number.
+    fn vote(&self, vote: &wire::Vote) -> String {
+        let options = self.polls.get(&vote.target_sent_timestamp.to_string()).unwrap_or_default();
+        let name = |&at: &usize| options.get(at).cloned().unwrap_or_else(|| format!("option {}", at.saturating_add(1)));
+        let chosen: Vec<_> = vote.option_indexes.iter().map(name).collect();
+        remarks::voted(&Vec::from_iter(chosen.iter().map(String::as_str)))
     }
 
     fn quote(&self, quote: wire::Quote) -> Quote {

@@ -20,6 +20,7 @@ use self::{
 use super::{
     Adapter, Capabilities, Check, Checked, Fault, Inbox, Kind, Pacing, Post, Streaming, Text,
     shared::{
+        Cache,
         bridge::{self, Event},
         refuse_proxy,
     },
@@ -50,6 +51,9 @@ pub struct Settings {
     socket: String,
 }
 
+/// The options of the bot's polls, by their timestamps. A vote has only their numbers.
+type Polls = Cache<Vec<String>>;
+
 struct Signal {
     daemon: Arc<Daemon>,
     reader: Reader,
@@ -76,9 +80,10 @@ fn build(channel: &ChannelSettings) -> Result<Arc<dyn Adapter>, ConfigError> {
     let problem = "expected the path of the daemon's --socket, or the host:port of its --tcp";
     let address = Address::parse(&socket).ok_or_else(|| mistake("socket", problem))?;
     let daemon = Arc::new(Daemon { address, account: format!("+{digits}") });
+    let polls = Arc::<Polls>::default();
     Ok(Arc::new(Signal {
-        reader: Reader::new(daemon.account.clone()),
-        outbound: Outbound::new(daemon.clone()),
+        reader: Reader::new(daemon.account.clone(), polls.clone()),
+        outbound: Outbound::new(daemon.clone(), polls),
         daemon,
     }))
 }
@@ -101,6 +106,7 @@ impl Adapter for Signal {
                 caption: MAX_TEXT_BYTES,
             }),
             albums: true,
+            polls: true,
             reactions: true,
             hides_bots: true,
             hint: "This chat is on Signal, which is read on a phone: keep answers short and tables narrow.",

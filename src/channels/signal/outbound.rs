@@ -1,4 +1,4 @@
-//! Messages, edits, reactions and typing.
+//! Messages, edits, polls, reactions and typing.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,10 +7,10 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::{daemon::Daemon, inbound::split_id, styles, wire::Sent};
+use super::{Polls, daemon::Daemon, inbound::split_id, styles, wire::Sent};
 use crate::{
     channels::{Fault, FaultKind, Post, Text, shared::Cache},
-    message::{Enclosure, File, Millis},
+    message::{Enclosure, File, Millis, Poll},
 };
 
 /// Signal's apps show typing for fifteen seconds.
@@ -21,6 +21,7 @@ pub struct Outbound {
     /// By a draft's id. `None` while it is not known which revision people have.
     revisions: Cache<Option<Revision>>,
     typing: Cache<()>,
+    polls: Arc<Polls>,
 }
 
 /// What an edit must repeat. Signal's apps drop one that names any but the newest revision, and say nothing.
@@ -31,8 +32,8 @@ struct Revision {
 }
 
 impl Outbound {
-    pub fn new(daemon: Arc<Daemon>) -> Self {
-        Self { daemon, revisions: Cache::default(), typing: Cache::default() }
+    pub fn new(daemon: Arc<Daemon>, polls: Arc<Polls>) -> Self {
+        Self { daemon, revisions: Cache::default(), typing: Cache::default(), polls }
     }
 
     /// Returns the new message's timestamp, which is its id.
@@ -43,6 +44,7 @@ impl Outbound {
         match &post.enclosure {
             Some(Enclosure::File(file)) => params["attachments"] = Value::from_iter([data_uri(file)]),
             Some(Enclosure::Album(files)) => params["attachments"] = files.iter().map(data_uri).collect(),
+            Some(Enclosure::Poll(poll)) => return self.poll(chat_id, poll).await,
             Some(Enclosure::Reaction { message_id, emoji }) => {
                 let (timestamp, author) =
                     split_id(message_id).ok_or_else(|| FaultKind::BadEnclosure.because("there is no such message"))?;
@@ -56,6 +58,19 @@ impl Outbound {
         if post.is_draft {
             self.revisions.put(&timestamp.to_string(), Some(Revision { timestamp, quoted }));
         }
+        Ok(timestamp.to_string())
+    }
+
+    async fn poll(&self, chat_id: &str, Poll { question, options }: &Poll) -> Result<String, Fault> {
+        let mut params = address(chat_id)?;
+        (params["question"], params["options"], params["noMulti"]) = (json!(question), json!(options), json!(true));
+        let Sent { timestamp } =
+            self.daemon.call("sendPollCreate", params).await.map_err(|fault| match fault.kind {
+                // An older daemon has no polls, and a newer one has limits on them.
+                FaultKind::Permanent => FaultKind::BadEnclosure.because(fault.detail),
+                _ => fault,
+            })?;
+        self.polls.put(&timestamp.to_string(), options.clone());
         Ok(timestamp.to_string())
     }
 

@@ -50,7 +50,8 @@ pub struct Data {
     pub view_once: bool,
     pub sticker: Option<IgnoredAny>,
     pub contacts: Vec<IgnoredAny>,
-    pub poll_create: Option<IgnoredAny>,
+    pub poll_create: Option<Poll>,
+    pub poll_vote: Option<Vote>,
     pub payment: Option<IgnoredAny>,
 }
 
@@ -95,6 +96,22 @@ pub struct Reaction {
     pub emoji: String,
     pub target_author_number: Option<String>,
     pub is_remove: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Poll {
+    pub question: String,
+    pub options: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Vote {
+    /// The poll's author, and its id.
+    pub author_number: Option<String>,
+    pub target_sent_timestamp: Millis,
+    /// All that the voter has chosen now.
+    pub option_indexes: Vec<usize>,
 }
 
 #[derive(Deserialize)]

@@ -93,6 +93,13 @@ impl Daemon {
                 let text = params["emoji"].as_str().unwrap_or_default().into();
                 screen.bubbles.push(Bubble { id, chat: chat(params)?, text, ..Bubble::default() });
             }
+            "sendPollCreate" => {
+                let has_options = params["options"].as_array().is_some_and(|options| (2..=10).contains(&options.len()));
+                require(has_options, "a poll has two to ten options")?;
+                state.refusals.pop_front().map_or(Ok(()), |error| Err(Refusal::Error(error)))?;
+                let text = params["question"].as_str().unwrap_or_default().into();
+                screen.bubbles.push(Bubble { id, chat: chat(params)?, text, ..Bubble::default() });
+            }
             "remoteDelete" => {
                 let (chat, id) = (chat(params)?, params["targetTimestamp"].to_string());
                 screen.bubbles.retain(|bubble| (&bubble.chat, &bubble.id) != (&chat, &id));

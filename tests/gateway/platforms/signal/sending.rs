@@ -69,3 +69,26 @@ fn each_failure_has_its_remedy() {
     ];
     stage.assert_remedies(&gateway, cases, |refusals| stage.platform.state().refusals = refusals.into());
 }
+
+#[test]
+fn polls_and_votes_go_both_ways_and_an_older_daemon_gets_a_list() {
+    let (stage, gateway) = staged(json!({}));
+    stage.platform.state().refusals.push_back(json!({"code": -32601, "message": "Method not implemented"}));
+    let poll = |question| ("send_poll", json!({"question": question, "options": ["Rice", "Soup"]}));
+    let shown = stage.use_tools(&gateway, &[poll("Lunch?"), poll("Supper?")]);
+    assert_eq!([&shown[0].text, &shown[1].text], ["Lunch?\n\n1. Rice\n2. Soup", "Supper?"]);
+    assert_eq!(stage.screen().requests("sendPollCreate")[1]["noMulti"], true);
+
+    let id: u64 = shown[1].id.parse().unwrap();
+    for (number, author, poll) in [(2, ACCOUNT, id), (3, ACCOUNT, 999), (4, OWNERS_NUMBER, id)] {
+        let vote = json!({"authorNumber": author, "targetSentTimestamp": poll, "optionIndexes": [1], "voteCount": 1});
+        stage.platform.receive(data(number, json!({"pollVote": vote})));
+    }
+    let theirs = json!({"question": "Tea?", "allowMultiple": false, "options": ["Yes", "No"]});
+    stage.platform.receive(data(5, json!({"pollCreate": theirs})));
+    let heard = stage.heard();
+    ["[Voted Soup in", "[Voted option 2 in", "[Poll: Tea? Options: Yes / No]"]
+        .iter()
+        .for_each(|part| assert_has(&heard, part));
+    assert_eq!(stage.world.count("messages"), 4);
+}
