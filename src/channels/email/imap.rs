@@ -2,7 +2,7 @@
 //!
 //! Responses are taken one by one: the library's own `fetch` takes a refusal or a lost connection for an empty answer.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, time::Duration};
 
 use async_imap::{
     Client, Session,
@@ -11,15 +11,14 @@ use async_imap::{
 };
 use jiff::Timestamp;
 use rustls::pki_types::ServerName;
-use tokio::{net::TcpStream, time::timeout};
-use tokio_rustls::{TlsConnector, client::TlsStream};
+use tokio::time::timeout;
 use tokio_util::either::Either;
 
 use super::endpoint::{Endpoint, Login, Security};
 use crate::{
     channels::{Fault, FaultKind},
     message::{Millis, now},
-    net,
+    net::tls::{self, MaybeSecure},
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -30,10 +29,8 @@ const POLL_EVERY: Duration = Duration::from_secs(30);
 /// In the refusal of a login that may succeed later.
 const PASSING: &[&str] = &["unavailable", "inuse", "[limit]", "serverbug", "temporar", "too many", "try again"];
 
-type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
-
 pub struct Imap {
-    session: Session<Stream>,
+    session: Session<MaybeSecure>,
     /// Mail has been announced since the last search.
     has_news: bool,
     can_idle: bool,
@@ -197,11 +194,10 @@ impl Fetched {
     }
 }
 
-async fn greet(endpoint: &Endpoint) -> Result<Client<Stream>, Error> {
+async fn greet(endpoint: &Endpoint) -> Result<Client<MaybeSecure>, Error> {
     let secure = async |socket| {
         let name = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
-        let secured = TlsConnector::from(Arc::new(net::tls::client(None))).connect(name, socket).await?;
-        io::Result::Ok(Either::Right(Box::new(secured)))
+        tls::secure(socket, name).await
     };
     let socket = endpoint.connect().await?;
     let stream = match endpoint.security {

@@ -47,7 +47,8 @@ pub async fn read(matrix: &Matrix, inbox: &dyn Inbox, room: &Room, event: Event)
             let to = inbox.destination_of(target?).await.filter(|to| to.chat_id == message.chat_id)?;
             message.content = match event.kind.as_str() {
                 REACTION => remarks::reacted(&one_line(relation["key"].as_str()?, 32)),
-                _ => vote(list(&content[VOTE]["answers"])),
+                // The bot's polls have each option's words as its id.
+                _ => remarks::voted(&Vec::from_iter(list(&content[VOTE]["answers"]).iter().map(text))),
             };
             return Some(Arrival::Message(Message { thread_id: to.thread_id, is_aside: true, ..message }));
         }
@@ -106,12 +107,6 @@ fn place(content: &Value) -> Option<Location> {
     let name = content["org.matrix.msc3488.location"]["description"].as_str().map(Into::into);
     let place = Location { latitude: degrees.next()?.ok()?, longitude: degrees.next()?.ok()?, name, address: None };
     place.check().ok().map(|()| place)
-}
-
-/// The bot's polls have each option's words as its id.
-fn vote(chosen: &[Value]) -> String {
-    let chosen = one_line(&chosen.iter().map(text).collect::<Vec<_>>().join(" / "), 200);
-    if chosen.is_empty() { "[Took back a vote in your poll]".into() } else { format!("[Voted {chosen} in your poll]") }
 }
 
 /// Older clients give no list, but a link or the id.
