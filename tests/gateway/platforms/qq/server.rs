@@ -142,7 +142,9 @@ impl Server {
             state.tokens += 1;
             return Some(json!({"access_token": format!("canary-token-{}", state.tokens), "expires_in": "7200"}));
         }
-        let token = exchange.headers.get("authorization").filter(|_| exchange.headers["x-union-appid"] == APP_ID)?;
+        // One of QQ's SDKs leaves it out.
+        let is_this_app = exchange.headers.get("x-union-appid").is_none_or(|id| id == APP_ID);
+        let token = exchange.headers.get("authorization").filter(|_| is_this_app)?;
         Some(match path.rsplit_once('/')? {
             _ if *token != format!("QQBot canary-token-{}", state.tokens) => refusal(11244),
             ("/users", "@me") => json!({"id": "1", "username": "Kiwi"}),

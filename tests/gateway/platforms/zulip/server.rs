@@ -143,7 +143,8 @@ impl Server {
             ("GET", ["events"]) => self.poll(&exchange, &params),
             ("GET", ["messages"]) if wants_markdown => self.history(&params),
             ("GET", ["messages", id]) if wants_markdown => {
-                let found = self.state().messages.iter().find(|message| message["id"].to_string() == *id).cloned();
+                let id: u64 = id.parse().unwrap();
+                let found = self.state().messages.iter().find(|message| message["id"] == id).cloned();
                 found.map_or(refusal(400, "BAD_REQUEST"), |message| success(json!({"message": message})))
             }
             ("POST", ["messages"]) if self.screen.lock().note_send() => {
