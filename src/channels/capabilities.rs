@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     markdown::{Dialect, Format, Unit},
     media::{FileLimits, Fit},
-    message::{NativeTool, Role},
+    message::{Destination, NativeTool, Role},
 };
 
 /// What a program is sent in a `data:` URL, which in base64 is under the 16 MiB that WebSocket libraries allow.
@@ -17,6 +17,8 @@ pub struct Capabilities {
     pub streaming: Streaming,
     /// A draft shows that it is being written until it is sealed.
     pub seals_drafts: bool,
+    /// A draft can only be added to, and only the chats for which this holds can have one.
+    pub drafts_only_grow: Option<fn(&Destination) -> bool>,
     /// How many times one message may be edited, where that is limited.
     pub max_edits: Option<u32>,
     /// In a direct chat a draft is no message, and fades unless it is shown again this often.
@@ -56,6 +58,7 @@ impl Capabilities {
             format,
             streaming: Streaming::Whole,
             seals_drafts: false,
+            drafts_only_grow: None,
             max_edits: None,
             previews: None,
             typing: false,

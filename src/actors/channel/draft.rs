@@ -24,6 +24,7 @@ pub struct Draft {
     pub heir: Option<i64>,
     format: Format,
     needs_seal: bool,
+    only_grows: bool,
     max_edits: Option<u32>,
     calls: u32,
     /// It is no message, and must be shown again this often.
@@ -50,10 +51,12 @@ impl Draft {
             heir: None,
             format,
             needs_seal: rules.can.seals_drafts,
+            only_grows: rules.can.drafts_only_grow.is_some(),
             max_edits: rules.can.max_edits,
             calls: 0,
             fades_after: rules.can.previews.filter(|_| !canvas.to.is_group && canvas.is_blank()),
             refresh_at: None,
+            is_stalled: rules.can.drafts_only_grow.is_some_and(|has_drafts| !has_drafts(&canvas.to)),
             canvas,
             source: String::new(),
             shows_progress: false,
@@ -61,12 +64,14 @@ impl Draft {
             is_abandoned: false,
             text: Growing::new(format),
             has_changed: false,
-            is_stalled: false,
             not_before: now,
         }
     }
 
     pub fn revise(&mut self, change: Change) {
+        if self.only_grows && matches!(change, Change::Progress(_)) {
+            return;
+        }
         // After a restart the old text stays up until there is new text to take its place.
         self.has_changed = change != Change::Restart;
         if change == Change::Restart {
@@ -85,6 +90,10 @@ impl Draft {
                 self.shows_progress = true;
             }
             Change::Restart => {}
+        }
+        // The cut of a long reply may come anywhere in the second half of a message.
+        if self.only_grows && !self.is_stalled {
+            self.is_stalled = self.format.unit.measure(&self.source) > self.format.limit / 2;
         }
     }
 

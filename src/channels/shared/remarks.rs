@@ -14,6 +14,12 @@ pub fn poll(question: &str, options: &[&str]) -> String {
     format!("[Poll: {question} Options: {}]", options.join(" / "))
 }
 
+/// With none, the voter has withdrawn.
+pub fn voted(options: &[&str]) -> String {
+    let chosen = crate::message::text::one_line(&options.join(" / "), 200);
+    if chosen.is_empty() { "[Took back a vote in your poll]".into() } else { format!("[Voted {chosen} in your poll]") }
+}
+
 pub fn reacted(emoji: &str) -> String {
     format!("[Reacted {emoji} to an earlier message]")
 }
