@@ -9,12 +9,13 @@ mod service;
 use std::sync::Arc;
 
 pub use hooks::{Changes, Hooks, Verdict};
-pub use peer::{Failure, Peer, Request, tidy};
+pub use peer::{Failure, Peer, Request};
 pub use process::spawn;
 use serde_json::{Value, json};
 pub use service::Service;
 
 use crate::config::{self, CommandManifest, Config, Point};
+pub use crate::process::tidy;
 
 /// The services of the enabled extensions, in the order of their names.
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
@@ -12,10 +13,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::process::{self, Diary};
+use super::process;
 use crate::{
-    config::{Extension, Secret},
-    message::text::one_line,
+    config::Extension,
+    process::{Diary, tidy},
 };
 
 const PROTOCOL: u32 = 1;
@@ -137,7 +138,7 @@ impl Peer {
             why = peer.watch(extension.timeout.0) => why,
             why = exited => why,
             () = write(stdin, unwritten) => "it has closed its input".into(),
-            never = diary.keep(stderr) => match never {},
+            why = diary.keep(stderr).then(|()| std::future::pending()) => why,
         };
         Err(Failure::Unsent(why))
     }
@@ -244,9 +245,4 @@ async fn write(mut stdin: ChildStdin, mut lines: mpsc::Receiver<String>) {
 fn line(mut frame: Value, key: &str, value: Value) -> String {
     (frame["jsonrpc"], frame[key]) = ("2.0".into(), value);
     frame.to_string() + "\n"
-}
-
-/// A program's words, fit for the log.
-pub fn tidy(words: &str) -> String {
-    one_line(&Secret::mask_all(words), 300)
 }

@@ -1,5 +1,6 @@
 //! Child processes: with none of the gateway's secrets, and dying with all their own children.
 
+mod diary;
 mod idle;
 mod sandbox;
 mod warden;
@@ -11,6 +12,7 @@ use std::{
     process::{Output, Stdio},
 };
 
+pub use diary::{Diary, tidy};
 pub use idle::{in_idle_time, leave_idle_time};
 use rustix::process::{Pid, Signal, kill_process_group, setpriority_pgrp};
 pub use sandbox::Sandbox;
@@ -18,7 +20,7 @@ use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
 };
-pub use warden::Warden;
+use warden::Warden;
 
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 /// Well behind the chats, yet not starved on a machine that is busy with other things.
@@ -39,6 +41,14 @@ pub fn find(program: impl AsRef<Path>, search_path: &str) -> Option<PathBuf> {
     let search_path = if program.components().count() > 1 { "." } else { search_path };
     let can_run = |file: &PathBuf| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
     std::env::split_paths(search_path).map(|folder| folder.join(program)).find(can_run)
+}
+
+/// Starts a program that ends with the gateway at the latest. `sandbox` may block.
+pub async fn start(
+    command: Command,
+    sandbox: impl FnOnce() -> io::Result<Option<Sandbox>> + Send + 'static,
+) -> io::Result<Group> {
+    tokio::task::spawn_blocking(move || Sandbox::spawn(sandbox()?, command)?.tethered(None)).await?
 }
 
 /// Runs a command to its end, on what the chats leave of the processors. Dropping this kills it.
@@ -62,11 +72,18 @@ async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
 pub struct Group {
     pub child: Child,
     id: Option<Pid>,
+    warden: Option<Warden>,
 }
 
 impl Group {
     pub fn new(child: Child) -> Self {
-        Self { id: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), child }
+        Self { id: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), child, warden: None }
+    }
+
+    /// Has it killed, and its folder removed, also when the gateway dies with no chance to drop it.
+    pub fn tethered(mut self, folder: Option<&Path>) -> io::Result<Self> {
+        self.warden = self.id.map(|id| Warden::new(id, folder)).transpose()?;
+        Ok(self)
     }
 
     pub fn with_pipes(mut self) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
@@ -78,6 +95,15 @@ impl Group {
 
     pub fn kill(&mut self) {
         self.id.take().map(|id| kill_process_group(id, Signal::KILL));
+    }
+
+    /// Kills it, and waits until it and its folder are gone.
+    pub async fn close(mut self) {
+        self.kill();
+        if let Some(warden) = self.warden.take() {
+            warden.clean_up().await;
+        }
+        let _ = self.child.wait().await;
     }
 }
 

@@ -55,7 +55,7 @@ impl Sandbox {
     }
 
     /// It blocks. A sandbox binds the thread that enters it for good, so one lives only to start the command.
-    pub fn spawn(sandbox: Option<Self>, mut command: Command) -> io::Result<Group> {
+    pub(super) fn spawn(sandbox: Option<Self>, mut command: Command) -> io::Result<Group> {
         let runtime = tokio::runtime::Handle::current();
         let spawning = std::thread::Builder::new().spawn(move || {
             let _context = runtime.enter();

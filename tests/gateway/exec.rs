@@ -23,7 +23,7 @@ fn run(world: &World, gateway: &Gateway, command: &str, decision: &str) -> Strin
     result
 }
 
-fn is_alive(pid: &str) -> bool {
+pub fn is_alive(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
     !state.is_empty() && !state.contains(&b'Z')
 }

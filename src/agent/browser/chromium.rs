@@ -22,7 +22,7 @@ use super::devtools::DevTools;
 use crate::{
     config::{BrowserSettings, from_tilde},
     message::text::one_line,
-    process::{self, Group, Warden},
+    process::{self, Group},
 };
 
 const PROGRAMS: [&str; 7] = [
@@ -157,12 +157,9 @@ async fn run(
 ) -> io::Result<()> {
     let private = fs::Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("clawpost-browser-").permissions(private).tempdir()?;
-    let mut group = Group::new(command(program, folder.path())?.spawn()?);
-    let warden = Warden::new(&group, folder.path())?;
-    let child = &mut group.child;
-    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((input, output), mut errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-    child.id().map(|id| pid.set(id));
+    let group = Group::new(command(program, folder.path())?.spawn()?).tethered(Some(folder.path()))?;
+    let (mut group, input, output, mut errors) = group.with_pipes()?;
+    group.child.id().map(|id| pid.set(id));
     tracing::info!(program = %program.display(), "the browser is starting");
     let mut printed = Vec::new();
     let listen = async {
@@ -171,7 +168,7 @@ async fn run(
     };
     tokio::select! {
         () = devtools.relay(commands, input, output) => {}
-        _ = child.wait() => {}
+        _ = group.child.wait() => {}
         () = listen => {}
     }
     group.kill();
@@ -179,8 +176,7 @@ async fn run(
     // Once pages have been open, what it printed may be about them, and they are other people's.
     let why = if devtools.has_answered() { String::new() } else { last_words(&String::from_utf8_lossy(&printed)) };
     devtools.fail(format!("The browser quit unexpectedly. {why}").trim_end());
-    warden.clean_up().await;
-    let _ = group.child.wait().await;
+    group.close().await;
     Ok(())
 }
 

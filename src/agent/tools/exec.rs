@@ -15,12 +15,9 @@ const MAX_COMMAND_CHARS: usize = 8000;
 const HEAD_BYTES: usize = 12_000;
 const TAIL_BYTES: usize = 6000;
 
-/// Waits for a first line on its input. Then it leaves a watcher there, which kills the group when the gateway's end
-/// of the pipe closes, as it does even on `kill -9`.
-const WRAPPER: &str = r#"read -r _ || exit
-exec 3<&0
-{ read -r _ <&3; kill -9 0; } >/dev/null 2>&1 &
-exec sh -c "$1" </dev/null 3<&- 2>&1"#;
+/// Holds the command back until a line comes on its input. By then it is tethered, and the thread that started it is
+/// gone, and with it any way from the sandbox into this process.
+const GATE: &str = r#"read -r _ && exec sh -c "$1" </dev/null 2>&1"#;
 
 /// An owner must be able to read all of a command, as it really is.
 pub fn check(command: String) -> Result<String, String> {
@@ -40,10 +37,10 @@ pub fn check(command: String) -> Result<String, String> {
 
 pub async fn run(scope: Scope<'_>, script: String) -> Outcome {
     let mut group = start(scope, script).await.map_err(|error| format!("The command could not be started: {error}"))?;
-    let (Some(mut lifeline), Some(mut pipe)) = (group.child.stdin.take(), group.child.stdout.take()) else {
+    let (Some(mut gate), Some(mut pipe)) = (group.child.stdin.take(), group.child.stdout.take()) else {
         return Err("The command has no pipes.".into());
     };
-    lifeline.write_all(b"\n").await.map_err(|error| error.to_string())?;
+    gate.write_all(b"\n").await.map_err(|error| error.to_string())?;
     let mut output = Output::default();
     let finish = async {
         tokio::select! {
@@ -65,21 +62,14 @@ pub async fn run(scope: Scope<'_>, script: String) -> Outcome {
 
 async fn start(scope: Scope<'_>, script: String) -> io::Result<process::Group> {
     let (config, workspace) = (scope.runtime.config.clone(), scope.by.agent.workspace.clone());
-    let spawn = move || {
-        let (settings, scratch) = (&config.tools.exec, workspace.join(".tmp"));
+    let (mut command, scratch) = (process::command("/bin/sh", &config.tools.exec.env), workspace.join(".tmp"));
+    command.args(["-c", GATE, "sh", &script]).current_dir(&workspace).env("HOME", &workspace).env("TMPDIR", &scratch);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let sandbox = move || {
         files::create(&scratch)?;
-        let mut command = process::command("/bin/sh", &settings.env);
-        command
-            .args(["-c", WRAPPER, "sh", &script])
-            .current_dir(&workspace)
-            .env("HOME", &workspace)
-            .env("TMPDIR", &scratch);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let sandbox = settings.sandbox.then(|| Sandbox::for_command(&config, &workspace));
-        // The wrapper holds the command back until the thread that started it is gone, and with it any way into this process.
-        Sandbox::spawn(sandbox, command)
+        Ok(config.tools.exec.sandbox.then(|| Sandbox::for_command(&config, &workspace)))
     };
-    tokio::task::spawn_blocking(spawn).await?
+    process::start(command, sandbox).await
 }
 
 /// The beginning and the end of what a command prints.

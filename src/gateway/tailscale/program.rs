@@ -6,7 +6,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines, Take},
-    process::{ChildStdin, ChildStdout, Command},
+    net::unix::pipe,
+    process::Command,
     time::timeout,
 };
 use url::Url;
@@ -21,16 +22,10 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 const MAX_SAID_CHARS: usize = 600;
-/// Becomes the program, and leaves beside it a shell that kills it when the input ends, as that does however the
-/// gateway ends.
-const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 2>&1 </dev/null 3<&-"#;
 
-/// `before` is what runs the program, if anything does.
-fn command(before: &[&str], settings: &TailscaleSettings) -> Command {
-    let program = from_tilde(&settings.program);
-    let mut words = before.iter().map(AsRef::as_ref).chain([program.as_os_str()]);
-    let mut command = process::command(words.next().unwrap_or_default(), &[]);
-    command.args(words).args(settings.socket.iter().map(|socket| format!("--socket={socket}")));
+fn command(settings: &TailscaleSettings) -> Command {
+    let mut command = process::command(from_tilde(&settings.program), &[]);
+    command.args(settings.socket.iter().map(|socket| format!("--socket={socket}")));
     // Without this, the macOS app opens its window when it finds no terminal.
     command.env("TAILSCALE_BE_CLI", "1");
     command
@@ -38,7 +33,7 @@ fn command(before: &[&str], settings: &TailscaleSettings) -> Command {
 
 /// Where Tailscale would serve the gateway. An error says what to do.
 pub async fn address(settings: &TailscaleSettings) -> anyhow::Result<Url> {
-    let (mut status, program) = (command(&[], settings), settings.program.display());
+    let (mut status, program) = (command(settings), settings.program.display());
     status.args(["status", "--json", "--peers=false"]);
     let output = timeout(ANSWER_TIMEOUT, process::run_aside(status, &[])).await;
     let output = match output.map_err(|_| anyhow!("`{program} status` did not answer; restart tailscaled"))? {
@@ -68,8 +63,8 @@ pub async fn address(settings: &TailscaleSettings) -> anyhow::Result<Url> {
 /// what someone else has set up.
 pub struct Session {
     group: Group,
-    _tether: Option<ChildStdin>,
-    lines: Lines<BufReader<Take<ChildStdout>>>,
+    /// Its output and its errors, in the order in which it wrote them.
+    lines: Lines<BufReader<Take<pipe::Receiver>>>,
     /// `tailscale serve` or `tailscale funnel`.
     name: String,
     said: String,
@@ -77,14 +72,15 @@ pub struct Session {
 
 impl Session {
     pub async fn start(settings: &TailscaleSettings, target: SocketAddr) -> anyhow::Result<Self> {
-        let (mut serve, mode) = (command(&["/bin/sh", "-c", TETHER, "sh"], settings), name_of(settings.mode));
+        let (mut serve, mode) = (command(settings), name_of(settings.mode));
         serve.args([&mode, &format!("--https={}", settings.port), &format!("http://{target}")]);
-        serve.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let started = tokio::task::spawn_blocking(move || serve.spawn().map(Group::new)).await?;
-        let mut group = started.context("cannot run /bin/sh")?;
-        let output = group.child.stdout.take().context("it has no output")?;
+        let (writer, output) = pipe::pipe()?;
+        let writer = writer.into_blocking_fd()?;
+        serve.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let started = process::start(serve, || Ok(None)).await;
+        let group = started.with_context(|| format!("cannot run {}", settings.program.display()))?;
         let (lines, name) = (BufReader::new(output.take(MAX_OUTPUT_BYTES)).lines(), format!("tailscale {mode}"));
-        Ok(Self { _tether: group.child.stdin.take(), group, lines, name, said: String::new() })
+        Ok(Self { group, lines, name, said: String::new() })
     }
 
     /// The exit code is no guide: it is 0 also when the tailnet does not allow the feature. A link to where that is
@@ -109,9 +105,8 @@ impl Session {
         self.obituary()
     }
 
-    pub async fn close(mut self) {
-        self.group.kill();
-        let _ = timeout(EXIT_TIMEOUT, self.group.child.wait()).await;
+    pub async fn close(self) {
+        let _ = timeout(EXIT_TIMEOUT, self.group.close()).await;
     }
 
     async fn next_line(&mut self) -> Option<String> {

@@ -1,6 +1,6 @@
-use std::fs;
+use std::{fs, process::Command};
 
-use crate::support::*;
+use crate::{exec::is_alive, support::*};
 
 fn script(world: &World, name: &str, script: &str) {
     world.install(name, &json!({"run": ["sh", "-c", script], "commands": {name: {"help": "h"}}}));
@@ -37,6 +37,29 @@ fn one_that_floods_crashes_or_is_missing_harms_nothing_else() {
         world.run(&["doctor", "--offline"]).unwrap_err(),
         "extensions.missing: there is no program no-such-program",
     );
+}
+
+#[test]
+fn one_that_never_reads_its_input_ends_with_the_gateway_all_the_same() {
+    let world = World::new(json!({"extensions": {"x": null}}));
+    let stay = |name: &str| json!(["sh", "-c", format!(r#"sleep 60 & echo $! > "$CLAWPOST_DATA/{name}"; wait"#)]);
+    world.install("x", &json!({"run": stay("service"), "tools": stay("tools"), "commands": {"x": {"help": "h"}}}));
+    let gateway = world.start();
+    gateway.say("hello");
+    let children = ["service", "tools"].map(|name| {
+        let path = world.path("extension-data/x").join(name);
+        eventually("it to start", || fs::read_to_string(&path).ok().filter(|pid| pid.ends_with('\n')))
+    });
+    // A program starts a moment before its tether does.
+    let gateways = gateway.child.as_ref().unwrap().id().to_string();
+    until("the tethers", || {
+        let all = Command::new("ps").args(["-A", "-ww", "-o", "ppid=,args="]).output().unwrap().stdout;
+        let is_tether = |line: &&str| line.split_whitespace().next() == Some(&gateways) && line.contains("KILL");
+        String::from_utf8_lossy(&all).lines().filter(is_tether).count() == 2
+    });
+    assert!(children.iter().all(|pid| is_alive(pid)));
+    drop(gateway);
+    until("their children to die", || !children.iter().any(|pid| is_alive(pid)));
 }
 
 #[test]

@@ -1,37 +1,25 @@
 //! MCP servers as tools. Each is started by the first turn that may use it, and again after it has died.
 
+mod connection;
+
 use std::{
-    collections::HashMap,
-    process::Stdio,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::Context;
 use futures_util::future::join_all;
 use parking_lot::{Mutex, MutexGuard};
-use rmcp::{
-    ClientHandler, RoleClient,
-    model::{CallToolRequestParams, ProtocolVersion},
-    service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService},
-    transport::{
-        StreamableHttpClientTransport, async_rw::AsyncRwTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
-    },
-};
+use rmcp::{ServiceError, model::CallToolRequestParams};
 use serde_json::Value;
-use tokio::{io::AsyncReadExt, time::timeout};
+use tokio::time::timeout;
 
+use self::connection::Connection;
 use super::{Requester, conversation::portable_id, wire::ToolSpec};
 use crate::{
     config::{Config, Extension, McpServer, Secret},
-    extensions,
     message::text::{excerpt, one_line},
-    net::{self, Backoff},
-    process,
+    net::Backoff,
 };
 
 /// A first start may have to download the server.
@@ -39,9 +27,6 @@ const START_TIMEOUT: Duration = Duration::from_secs(90);
 /// A turn waits this long for a server to start, and then goes on without it.
 const TURN_PATIENCE: Duration = Duration::from_secs(15);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
-/// Providers take 128 tools in all.
-const MAX_TOOLS: usize = 110;
 const MAX_NAME_BYTES: usize = 64;
 
 pub struct Servers(Vec<Arc<Server>>);
@@ -61,27 +46,10 @@ struct State {
     backoff: Backoff,
 }
 
-#[derive(Clone)]
 struct Tool {
     spec: Arc<ToolSpec>,
     /// The name that its server knows it by.
     own_name: String,
-}
-
-struct Connection {
-    service: RunningService<RoleClient, Handler>,
-    _process: Option<process::Group>,
-}
-
-#[derive(Default)]
-struct Handler {
-    is_list_current: AtomicBool,
-}
-
-impl ClientHandler for Handler {
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.is_list_current.store(false, Ordering::Relaxed);
-    }
 }
 
 impl Servers {
@@ -117,8 +85,13 @@ impl Servers {
                 |server: &Server| if server.state().retry_at.is_some() { Duration::ZERO } else { TURN_PATIENCE };
             join_all(wanted().map(|server| timeout(patience(server), server.ready()))).await;
         }
-        let specs = wanted().flat_map(|server| server.state().tools.clone()).map(|tool| tool.spec);
-        specs.filter(|spec| by.may_use(&spec.name)).take(MAX_TOOLS).collect()
+        let mut specs = Vec::new();
+        for server in wanted() {
+            specs.extend(
+                server.state().tools.iter().map(|tool| &tool.spec).filter(|spec| by.may_use(&spec.name)).cloned(),
+            );
+        }
+        specs
     }
 
     pub async fn call(&self, name: &str, arguments: &str, time: Duration) -> Result<String, String> {
@@ -136,7 +109,11 @@ impl Servers {
             return Err("It took too long, and was stopped.".into());
         };
         let result = called.map_err(|error| match error {
-            rmcp::ServiceError::McpError(error) => error.message.into_owned(),
+            ServiceError::McpError(error) => error.message.into_owned(),
+            // The server is there, and other calls may be under way.
+            ServiceError::UnexpectedResponse
+            | ServiceError::ResponseDecode { .. }
+            | ServiceError::InputRequiredRoundsExceeded { .. } => "Its server gave no result that can be used.".into(),
             error => {
                 server.disconnect(&connection);
                 format!("The connection to its server failed: {}", server.describe(&error.into()))
@@ -177,17 +154,13 @@ impl Server {
     }
 
     fn live(&self) -> Option<Arc<Connection>> {
-        self.state()
-            .connection
-            .clone()
-            .filter(|connection| !connection.service.is_closed() && !connection.service.is_transport_closed())
+        self.state().connection.clone().filter(|connection| connection.is_open())
     }
 
     /// A working connection with a current list of tools, unless the server failed a moment ago.
     async fn ready(self: &Arc<Self>) -> Option<Arc<Connection>> {
         let (only_one, this) = (self.starting.clone().lock_owned().await, self.clone());
-        let is_current =
-            self.live().is_some_and(|connection| connection.service.service().is_list_current.load(Ordering::Relaxed));
+        let is_current = self.live().is_some_and(|connection| connection.is_list_current());
         if !is_current && self.state().retry_at.is_none_or(|at| at <= Instant::now()) {
             // On a task of its own, so that the start goes on when the turn that asked for it stops waiting.
             let _ = actix::spawn(async move { (this.start().await, only_one).0 }).await;
@@ -211,11 +184,11 @@ impl Server {
             let connection = match self.live() {
                 Some(connection) => connection,
                 None => Arc::new(
-                    connect(&self.name, self.config.mcp.get(&self.name).context("it is not configured")?).await?,
+                    Connection::open(&self.name, self.config.mcp.get(&self.name).context("it is not configured")?)
+                        .await?,
                 ),
             };
-            connection.service.service().is_list_current.store(true, Ordering::Relaxed);
-            anyhow::Ok((connection.service.list_all_tools().await?, connection))
+            anyhow::Ok((connection.list_tools().await?, connection))
         };
         let started = timeout(START_TIMEOUT, work).await.context("it did not start in time").flatten();
         let mut state = self.state();
@@ -265,50 +238,6 @@ impl Server {
 /// Starts an extension's server, lists its tools and stops it.
 pub async fn try_tools(extension: &Arc<Extension>) -> anyhow::Result<()> {
     let settings = McpServer { extension: Some(extension.clone()), ..McpServer::default() };
-    let listing = async { Ok(connect(&extension.name, &settings).await?.service.list_all_tools().await.map(drop)?) };
+    let listing = async { Ok(Connection::open(&extension.name, &settings).await?.list_tools().await.map(drop)?) };
     timeout(START_TIMEOUT, listing).await.context("it did not start in time")?
-}
-
-async fn connect(name: &str, settings: &McpServer) -> anyhow::Result<Connection> {
-    let (preferred_versions, legacy_version) =
-        (vec![ProtocolVersion::LATEST], Some(ProtocolVersion::LATEST_WITH_INITIALIZE));
-    let lifecycle = ClientLifecycleMode::Auto { preferred_versions, legacy_version };
-    if let Some(url) = &settings.url {
-        let header = |(name, value): (&String, &Secret)| anyhow::Ok((name.parse()?, value.expose().parse()?));
-        let headers = settings.headers.iter().map(header).collect::<anyhow::Result<HashMap<_, _>>>()?;
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .custom_headers(headers)
-            .max_sse_event_size(MAX_MESSAGE_BYTES);
-        let transport = StreamableHttpClientTransport::with_client(net::private_client(url, None), config);
-        return Ok(Connection {
-            service: Handler::default().serve_with_lifecycle(transport, lifecycle).await?,
-            _process: None,
-        });
-    }
-    let (group, stdin, stdout, mut stderr) = match &settings.extension {
-        Some(it) => extensions::spawn(it.clone(), &it.manifest.tools, &it.own_settings()).await?,
-        None => {
-            let program = settings.command.as_deref().unwrap_or_default();
-            let mut command = process::command(program, &[]);
-            command.args(&settings.args).envs(settings.env.iter().map(|(name, value)| (name, &value.0)));
-            let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-            process::Group::new(spawned.with_context(|| format!("cannot run `{program}`"))?).with_pipes()?
-        }
-    };
-    let name = name.to_owned();
-    actix::spawn(async move {
-        let mut buffer = [0; 2048];
-        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-            tracing::debug!(
-                server = name,
-                "{}",
-                one_line(&Secret::mask_all(&String::from_utf8_lossy(&buffer[..length])), 2048)
-            );
-        }
-    });
-    let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
-    Ok(Connection {
-        service: Handler::default().serve_with_lifecycle(transport, lifecycle).await?,
-        _process: Some(group),
-    })
 }
