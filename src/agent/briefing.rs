@@ -10,7 +10,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Requester, Runtime, call::SILENCE, skills, skills::Skill, tools::files};
+use super::{Requester, Runtime, listener::SILENCE, skills, skills::Skill, tools::files};
 use crate::{
     config::{AgentSettings, Secret},
     message::{

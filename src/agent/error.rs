@@ -2,6 +2,36 @@ use std::time::Duration;
 
 use crate::{config::Secret, message::text::one_line};
 
+/// What providers say, beside a 400 or a 429, of a key that is wrong or has no money left.
+const BAD_KEY: &[&str] = &[
+    "api_key_invalid",
+    "incorrect api key",
+    "insufficient_quota",
+    "exceeded_current_quota",
+    "credit balance",
+    "credit_balance",
+    "insufficient balance",
+    "余额不足",
+    "arrearage",
+    "api usage limits",
+    "spend_limit",
+];
+const OVERFLOW: &[&str] = &[
+    "context length",
+    "context_length",
+    "context size",
+    "context window",
+    "prompt is too long",
+    "prompt too long",
+    "prompt exceeds max length",
+    "input is too long",
+    "maximum prompt length",
+    "model token limit",
+    "exceeds the maximum number of tokens",
+    "reduce the length",
+    "range of input length",
+];
+
 /// A failed model call, classed by what to do about it. The details are for the operator, never for a chat.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ModelError {
@@ -40,18 +70,6 @@ impl ModelError {
 
     /// Classes a provider's complaint.
     pub fn from_provider(status: Option<u16>, retry_after: Option<Duration>, complaint: &str) -> Self {
-        const BAD_KEY: &[&str] = &["insufficient_quota", "credit balance", "insufficient balance", "api_key_invalid"];
-        const OVERFLOW: &[&str] = &[
-            "context length",
-            "context_length",
-            "context size",
-            "context window",
-            "prompt is too long",
-            "maximum prompt length",
-            "exceeds the maximum number of tokens",
-            "reduce the length",
-            "range of input length",
-        ];
         let lower = complaint.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let head = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
@@ -106,5 +124,34 @@ pub enum TurnError {
 impl From<crate::store::StoreError> for TurnError {
     fn from(error: crate::store::StoreError) -> Self {
         Self::Store(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_provider_is_understood_in_its_own_words() {
+        for (status, complaint) in [
+            (400, "Incorrect API key provided: xa***yz."),
+            (400, r#"{"reason": "API_KEY_INVALID"}"#),
+            (400, r#"{"type":"Arrearage"}"#),
+            (400, "You have reached your specified workspace API usage limits."),
+            (429, r#"{"code":"1113","message":"余额不足或无可用资源包,请充值。"}"#),
+            (429, r#"{"type":"exceeded_current_quota_error"}"#),
+            (429, r#"{"code":"project_spend_limit_exceeded"}"#),
+        ] {
+            let error = ModelError::from_provider(Some(status), None, complaint);
+            assert!(matches!(error, ModelError::KeyRefused(_)), "{error}");
+        }
+        for complaint in ["Prompt exceeds max length", "Prompt too long", "Your request exceeded model token limit: 8"]
+        {
+            let error = ModelError::from_provider(Some(400), None, complaint);
+            assert!(matches!(error, ModelError::ContextOverflow(_)), "{error}");
+        }
+        // Google says this of a limit that passes in a minute.
+        let error = ModelError::from_provider(Some(429), None, "You exceeded your current quota, check your billing");
+        assert!(matches!(error, ModelError::RateLimited { .. }), "{error}");
     }
 }

@@ -3,15 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Requester, Runtime, TurnError,
+    ModelError, Requester, Runtime, TurnError,
     wire::{self, Endpoint},
 };
 use crate::store::{Memory, StoreError};
 
 const MAX_RESULTS: usize = 8;
-const BATCH: u32 = 32;
+/// The most that Qwen's service takes.
+const BATCH: u32 = 10;
 /// After a change of model the backlog is worked off run by run, rather than in one large bill.
-const MAX_BATCHES: usize = 16;
+const MAX_BATCHES: usize = 50;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 const BATCH_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -50,16 +51,20 @@ impl Runtime {
     async fn embed_batch(&self, model: &str) -> Option<()> {
         let (ids, texts): (Vec<_>, Vec<_>) = self.store.unembedded(model.into(), BATCH).await.ok()?.into_iter().unzip();
         let (last, texts) = (*ids.last()?, texts.iter().map(String::as_str).collect::<Vec<_>>());
-        let embed = async |texts: &[&str]| self.embed(None, model, texts, BATCH_TIMEOUT).await.ok();
+        // The inner `None` is a failure that may be the texts' fault.
+        let embed = async |texts: &[&str]| match self.embed(None, model, texts, BATCH_TIMEOUT).await {
+            Err(TurnError::Model(ModelError::RateLimited { .. } | ModelError::KeyRefused(_))) => None,
+            result => Some(result.ok()),
+        };
         let mut vectors = Vec::new();
-        if let Some(all) = embed(&texts).await {
+        if let Some(all) = embed(&texts).await? {
             vectors.extend(ids.into_iter().zip(all));
         } else {
             // If the model takes a plain word, then a text is at fault, and it must not hold up those after it.
             for (id, text) in ids.into_iter().zip(texts) {
-                match embed(&[text]).await.and_then(|mut one| one.pop()) {
+                match embed(&[text]).await?.and_then(|mut one| one.pop()) {
                     Some(vector) => vectors.push((id, vector)),
-                    None => drop(embed(&["word"]).await?),
+                    None => drop(embed(&["word"]).await??),
                 }
             }
         }

@@ -55,7 +55,7 @@ pub fn find(workspace: &Dir) -> Vec<Skill> {
 
 /// `None` for a skill whose requirements this machine does not meet.
 fn parse(text: &str, folder: PathBuf) -> Option<Skill> {
-    let text = unix_lines(text);
+    let text = Secret::mask_all(&unix_lines(text));
     let parts = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     let (front, body) = parts.map_or((Value::Null, text.as_str()), |(front, body)| (front_matter(front), body));
     let metadata = ["openclaw", "clawdbot"].iter().find_map(|key| front["metadata"].get(key)).unwrap_or(&Value::Null);
@@ -67,8 +67,7 @@ fn parse(text: &str, folder: PathBuf) -> Option<Skill> {
     is_usable(metadata).then(|| Skill {
         name: one_line(&name, 64).to_lowercase().replace(' ', "-"),
         description: one_line(front["description"].as_str().or_else(first_line).unwrap_or_default(), 300),
-        body: clip(&Secret::mask_all(body.trim()).replace("{baseDir}", &folder.to_string_lossy()), MAX_BODY_BYTES)
-            .into(),
+        body: clip(&body.trim().replace("{baseDir}", &folder.to_string_lossy()), MAX_BODY_BYTES).into(),
         is_for_model: front["disable-model-invocation"] != true,
         is_for_people: front["user-invocable"] != false,
         folder: folder.clone(),

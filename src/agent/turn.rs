@@ -86,6 +86,7 @@ impl<H: Host> Turn<'_, H> {
         // The client's tool wins over one of ours with its name.
         self.tools
             .retain(|ours| !client.has_only_its_tools && client.tools.iter().all(|theirs| theirs.name != ours.name));
+        self.tools.truncate(tools::MAX_TOOLS.saturating_sub(client.tools.len()));
         self.tools.extend(client.tools.iter().cloned());
         self.system = format!("{}\n\n{}", self.system, client.instructions).trim().into();
         self.given = self.request.context.lines.len();

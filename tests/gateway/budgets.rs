@@ -67,3 +67,27 @@ fn a_call_that_is_stopped_before_its_first_word_still_counts() {
     until("the call to be dropped", || call.http.is_abandoned());
     assert_has(world.tell(&gateway, "ann", "again"), "your budget for today is used up");
 }
+
+#[test]
+fn reasoning_that_is_only_in_the_total_is_counted() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("think");
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 405});
+    world.model.call().http.answer(200, "", json!({"choices": [{"message": {"content": "So."}}], "usage": usage}));
+    world.callback.reply();
+    assert_eq!(gateway.call("usage.report", json!({"by": "model"}))[0]["outputTokens"], 305);
+}
+
+#[test]
+fn the_heartbeat_neither_reads_nor_grows_its_chats_conversation() {
+    let world = World::new(json!({"heartbeat": {"to": "hook:c", "every": "1h"}}));
+    world.put("HEARTBEAT.md", "- Is the door locked?");
+    let gateway = world.start();
+    world.converse(&gateway, "a long story", "indeed");
+    gateway.call("cron.run", json!([1]));
+    assert_lacks(world.model.answer("HEARTBEAT_OK").concat(), "story");
+    world.settle();
+    gateway.say("next");
+    assert_eq!(world.model.call().said(), ["a long story", "indeed", "next"]);
+}

@@ -67,6 +67,22 @@ fn when_a_summary_fails_the_oldest_turns_are_left_out_once_and_for_all() {
 }
 
 #[test]
+fn a_summary_that_hangs_leaves_the_turn_time_to_answer() {
+    let mut settings = small_window();
+    settings["agent"]["turn_timeout"] = "12s".into();
+    settings["agent"]["tools"] = json!({"owner": []});
+    let world = World::new(settings);
+    let gateway = world.start();
+    talk(&world, &gateway, 6);
+    gateway.say("now");
+    let hung = world.model.call();
+    assert_eq!(hung.http.body["model"], "cheap");
+    assert_eq!(world.model.answer("ok")[0], "question 5");
+    assert_eq!(world.callback.text(), "ok");
+    until("the summary to be given up", || hung.http.is_abandoned());
+}
+
+#[test]
 fn a_huge_result_is_capped_and_each_retry_after_an_overflow_is_smaller() {
     let mut settings = small_window();
     settings["agent"]["tools"] = json!({"owner": ["read_file"]});
@@ -103,6 +119,7 @@ fn compact_summarises_on_request() {
     assert_has(summary.system(), "keep the numbers");
     summary.answer("Zero.");
     assert_has(world.callback.text(), "Compacted about 1363 tokens into 1.");
+    assert_has(world.tell(&gateway, "boss", "/usage"), "test/cheap: 11 tokens in, 7 out");
     gateway.say("next");
     assert_eq!(world.model.call().said(), ["[A summary of our conversation so far:]\nZero.\n\nnext"]);
 }

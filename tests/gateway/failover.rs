@@ -102,3 +102,46 @@ fn a_model_without_tools_or_eyes_still_answers() {
     let plain = world.model.call();
     assert!(plain.tools().is_empty() && plain.last_said().contains("what?"));
 }
+
+#[test]
+fn a_reply_that_a_filter_stops_rests_no_model() {
+    let world = world();
+    let gateway = world.start();
+    gateway.say("something forbidden");
+    for _ in 0..2 {
+        call_with(&world, 1).write(event(json!({"delta": {}, "finish_reason": "content_filter"})));
+    }
+    call_with(&world, 3).answer("No.");
+    world.callback.reply();
+    assert_eq!(gateway.status()["keys"], json!([]));
+}
+
+#[test]
+fn a_key_rests_as_long_as_its_provider_asks_wherever_it_says_so() {
+    let google =
+        |quota: &str| json!({"error": {"details": [{"violations": [{"quotaId": quota}]}, {"retryDelay": "900.5s"}]}});
+    for (headers, body, seconds) in [
+        ("retry-after-ms: 900000\r\nretry-after: 1\r\n", json!({}), 800..=900),
+        ("", google("RequestsPerMinute"), 800..=900),
+        ("", google("RequestsPerDay"), 0..=30),
+    ] {
+        let world = world();
+        let gateway = world.start();
+        gateway.say("go");
+        call_with(&world, 1).http.answer(429, headers, &body);
+        call_with(&world, 2).answer("ok");
+        assert!(seconds.contains(&gateway.status()["keys"][0]["secondsLeft"].as_u64().unwrap()), "{headers}{body}");
+    }
+}
+
+#[test]
+fn deepseek_gets_another_models_call_with_empty_reasoning() {
+    let world = World::new(json!({"agent": {"fallbacks": "test/deepseek-flash"}}));
+    let gateway = world.start();
+    gateway.say("go");
+    let mut call = world.model.call();
+    call.write(event(json!({"delta": {"reasoning_content": "weigh"}})));
+    call.use_tools(&[("list_files", json!({}))]);
+    world.model.call().refuse(429, "", "slow down");
+    assert_eq!(world.model.call().http.body["messages"][2]["reasoning_content"], "");
+}

@@ -108,3 +108,19 @@ fn skills_are_listed_and_read_on_demand() {
     assert_eq!(call.said(), ["[Follow this skill:]\nRhyme.\n\n[The request:]\nabout cats"]);
     assert!(call.system().ends_with("read_skill.\n- tides: Tide tables"));
 }
+
+#[test]
+fn a_secret_in_the_workspace_reaches_neither_the_prompt_nor_the_transcript() {
+    let world = World::new(json!({}));
+    world.put("AGENTS.md", format!("The key is {}.", model::KEY));
+    world.put("skills/pay/SKILL.md", format!("---\ndescription: Pays with {0}\n---\nUse {0}.", model::KEY));
+    let gateway = world.start();
+    gateway.say("go");
+    world
+        .model
+        .call()
+        .use_tools(&[("read_file", json!({"path": "AGENTS.md"})), ("read_skill", json!({"name": "pay"}))]);
+    let request = world.model.call().http.body.to_string();
+    assert_lacks(&request, "canary");
+    assert_eq!((request.matches("[secret]").count(), world.count("transcript WHERE text LIKE '%canary%'")), (4, 0));
+}

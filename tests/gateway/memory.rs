@@ -122,3 +122,21 @@ fn a_text_that_cannot_be_embedded_holds_up_no_other() {
     ["indigestible", "wholesome"].iter().for_each(|text| say(&world, &gateway, "ann", text));
     until("the second vector", || world.count("memory_vectors WHERE id = 2") == 1);
 }
+
+#[test]
+fn a_rate_limit_leaves_a_text_for_the_next_round() {
+    let embedder = Callback::start();
+    let world = World::new(
+        json!({"providers": {"vectors": {"base_url": embedder.url}}, "memory": {"embedding_model": "vectors/e"}}),
+    );
+    let gateway = world.start();
+    say(&world, &gateway, "ann", "first");
+    embedder.post().answer(429, "", "slow down");
+    say(&world, &gateway, "ann", "second");
+    let again = embedder.post();
+    assert_eq!(again.body["input"], json!(["first", "second"]));
+    again.answer(200, "", json!({"data": [{"embedding": [1]}, {"embedding": [2]}]}));
+    until("the vectors", || world.count("memory_vectors") == 2);
+    // The service reported no usage.
+    assert_eq!(world.count("usage WHERE model = 'vectors/e' AND input_tokens = 4"), 1);
+}

@@ -69,7 +69,26 @@ fn every_valid_stream_gives_the_same_text() {
             assert_eq!(reply_to(&world, &gateway, &stream, size), "晴天 ☀", "{stream}");
         }
     }
-    assert_eq!(reply_to(&world, &gateway, &(body + &stop("length")), 9), "晴天 ☀\n\n(The reply was cut off here.)");
+    for reason in ["length", "content_filter", "sensitive", "model_context_window_exceeded"] {
+        let reply = reply_to(&world, &gateway, &format!("{body}{}", stop(reason)), 9);
+        assert_eq!(reply, "晴天 ☀\n\n(The reply was cut off here.)");
+    }
+}
+
+#[test]
+fn events_that_look_alike_lose_nothing_that_is_beside_their_text() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("go");
+    let mut call = world.model.call();
+    ["a", "\"b\"\n", "", "\\晴"].iter().for_each(|piece| call.say(piece));
+    for piece in ["c", "d"] {
+        call.write(event(json!({"delta": {"content": piece, "reasoning_content": "hm"}})));
+    }
+    call.say("e");
+    call.use_tools(&[("list_files", json!({}))]);
+    let step = world.model.call().http.body["messages"][2].clone();
+    assert_eq!([&step["content"], &step["reasoning_content"]], ["a\"b\"\n\\晴cde", "hmhm"]);
 }
 
 #[test]
@@ -92,6 +111,8 @@ fn a_broken_answer_is_asked_for_again_and_never_kept() {
         text("Half") + "data: {\"error\":{\"message\":\"overloaded\"}}\n\ndata: [DONE]\n\n",
         text("Half") + "data: {\"choices\":[{\"del\n\n" + &stop("stop"),
         text("Half") + &stop("error"),
+        text("Half") + &stop("network_error"),
+        text("Half") + &stop("insufficient_system_resource"),
         text("<think>only reasoning") + &stop("stop"),
         "<html>Bad gateway</html>".into(),
     ];

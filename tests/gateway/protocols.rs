@@ -241,6 +241,44 @@ fn google_gemini() {
     );
 }
 
+/// A gateway whose owner has said something to this model.
+fn asking(api: &str, agent: Value) -> (World, Gateway) {
+    let world = World::new(json!({"providers": {"test": {"api": api}}, "agent": agent}));
+    let gateway = world.start();
+    gateway.say("go");
+    (world, gateway)
+}
+
+#[test]
+fn a_remark_before_a_call_goes_back_to_openai_with_its_phase() {
+    let (world, _gateway) = asking("openai-responses", json!({}));
+    let remark = json!({"type": "message", "phase": "commentary", "content": [{"text": "Looking."}]});
+    let mut events = responses().calling;
+    events.insert(2, json!({"type": "response.output_item.done", "item": remark}));
+    stream(world.model.call(), &events);
+    let input = world.model.call().http.body["input"].clone();
+    assert_eq!([&input[1]["type"], &input[3]["type"]], ["reasoning", "function_call"]);
+    assert_eq!(input[2], json!({"type": "message", "role": "assistant", "content": "Looking.", "phase": "commentary"}));
+}
+
+#[test]
+fn calls_that_anthropic_says_to_discard_are_not_run() {
+    let (world, _gateway) = asking("anthropic", json!({}));
+    let (call, mut events) = (world.model.call(), anthropic().calling);
+    let asked = call.http.raw.clone();
+    events.last_mut().unwrap()["delta"]["stop_reason"] = "schema_enforcement_failed".into();
+    stream(call, &events);
+    assert_eq!(world.model.call().http.raw, asked);
+}
+
+#[test]
+fn gemini_is_asked_to_think_as_little_as_each_model_can() {
+    for (model, least) in [("gemini-flash-latest", "MINIMAL"), ("gemini-pro-latest", "LOW")] {
+        let (world, _gateway) = asking("gemini", json!({"model": format!("test/{model}"), "thinking": "off"}));
+        assert_eq!(world.model.call().http.body["generationConfig"]["thinkingConfig"]["thinkingLevel"], least);
+    }
+}
+
 fn picture() -> String {
     samples::data_url(samples::png(2, 2)).split_once(',').unwrap().1.into()
 }

@@ -96,7 +96,11 @@ fn irregular_deltas_give_exactly_their_calls() {
         let mut call = world.model.call();
         call.write(deltas.concat());
         call.finish();
-        assert_eq!(world.model.answer("done")[2..], ["file 1\n", "file 2\n"], "{deltas:?}");
+        let next = world.model.call();
+        assert_eq!(next.said()[2..], ["file 1\n", "file 2\n"], "{deltas:?}");
+        let [first, second] = [3, 4].map(|place| next.http.body["messages"][place]["tool_call_id"].as_str().unwrap());
+        assert!(!first.is_empty() && !second.is_empty() && first != second);
+        next.answer("done");
         world.callback.reply();
     }
 
@@ -195,6 +199,44 @@ fn a_model_that_never_stops_calling_hits_the_step_limit() {
     (0..3).for_each(|_| world.model.call().use_tools(&[("read_file", json!({"path": "missing"}))]));
     assert_has(world.callback.text(), "too many steps");
     assert_eq!(world.model.answer("ok").len(), 9);
+}
+
+#[test]
+fn a_reply_of_endless_calls_is_cut_off() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    gateway.say("go");
+    let mut endless = world.model.call();
+    for index in 0..70 {
+        let call = json!({"index": index, "function": {"name": "list_files", "arguments": "{}"}});
+        endless.write(event(json!({"delta": {"tool_calls": [call]}})));
+    }
+    assert_eq!(world.model.call().said().len(), 2 + 64);
+}
+
+#[test]
+fn a_tools_failure_goes_to_the_model_and_the_log_and_not_to_the_chat() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    assert_has(world.try_tool(&gateway, "boss", "search_files", json!({"pattern": "("})), "unclosed group");
+    assert_has(world.log(), "unclosed group");
+    world.settle();
+    world.callback.assert_quiet();
+}
+
+#[test]
+fn reasoning_is_kept_out_of_buttons_and_reminders() {
+    let world = World::new(json!({}));
+    let gateway = world.start();
+    let thought = |text: &str| format!("<think>weigh options</think>{text}");
+    world.try_tool(&gateway, "boss", "schedule_add", json!({"after": "1h", "say": thought("Tea")}));
+    gateway.call("cron.run", json!([1]));
+    assert_eq!(world.callback.text(), "Tea");
+    gateway.say("ask me");
+    world.model.call().use_tools(&[("send_message", json!({"text": "Which?", "buttons": [thought("Train")]}))]);
+    let question = world.callback.reply().to_string();
+    assert_has(&question, "Train");
+    assert_lacks(&question, "weigh");
 }
 
 #[test]

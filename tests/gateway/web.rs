@@ -52,6 +52,33 @@ fn a_private_server_is_reached_only_if_it_is_listed_and_never_by_redirect() {
 }
 
 #[test]
+fn a_page_is_read_only_up_to_its_limit_however_well_it_is_compressed() {
+    let site = Callback::start();
+    let world = World::new(json!({"tools": {"web_fetch": {"allow_origins": site.url}}}));
+    let script = "{ yes filler | head -c 20000000; echo the end; } | gzip -1";
+    let packed = std::process::Command::new("sh").args(["-c", script]).output().unwrap().stdout;
+    let gateway = world.start();
+    let [within, beyond] = [4_000_000, 19_999_000].map(|offset| {
+        with_servers(&world, &gateway, "web_fetch", json!({"url": site.url, "offset": offset}), || {
+            site.post().answer_bytes(200, "content-type: text/plain\r\ncontent-encoding: gzip\r\n", &packed)
+        })
+    });
+    assert_has(within, "filler");
+    assert_lacks(beyond, "the end");
+}
+
+#[test]
+fn a_search_that_no_engine_answered_is_not_an_empty_one() {
+    let service = Callback::start();
+    let world = World::new(json!({"tools": {"web_search": {"provider": "searxng", "base_url": service.url}}}));
+    let gateway = world.start();
+    for (failures, result) in [(json!([]), "Nothing was found."), (json!([["duckduckgo", "CAPTCHA"]]), "CAPTCHA")] {
+        let serve = || service.post().answer(200, "", json!({"results": [], "unresponsive_engines": failures}));
+        assert_has(with_servers(&world, &gateway, "web_search", json!({"query": "tides"}), serve), result);
+    }
+}
+
+#[test]
 fn each_search_service_is_asked_in_its_own_way() {
     let hit = |snippet: &str| json!([{"title": "Tides", "url": "https://example.org/", snippet: "At six."}]);
     for (provider, path, header, answer) in [

@@ -3,13 +3,16 @@
 
 mod browser;
 mod canvas;
+mod declare;
 mod document;
 mod exec;
 pub mod files;
 mod memory;
+mod offer;
 mod schedule;
 mod search;
 mod send;
+mod skill;
 mod tasks;
 mod weather;
 mod web;
@@ -22,8 +25,12 @@ use std::{
 
 use futures_util::FutureExt;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
+pub use self::offer::MAX_TOOLS;
+use self::{
+    declare::{Argument, parse, spec, tools},
+    offer::native_tools,
+};
 use super::{
     Requester, Runtime,
     browser::{Action, Step},
@@ -31,9 +38,8 @@ use super::{
 };
 use crate::{
     config::{Span, When},
-    message::{Location, NativeTool},
+    message::Location,
     store::{Line, ToolCall},
-    words::Phrase,
 };
 
 /// A tool that keeps its own time gets this long to say what it had got done.
@@ -51,99 +57,6 @@ pub struct Scope<'a> {
 
 /// What the model is told. An error is a result like any other.
 type Outcome = Result<String, String>;
-
-trait Argument {
-    const TYPE: &str;
-    const IS_REQUIRED: bool = true;
-}
-
-impl Argument for String {
-    const TYPE: &str = "string";
-}
-
-impl Argument for Action {
-    const TYPE: &str = "string";
-}
-
-impl Argument for Span {
-    const TYPE: &str = "string";
-}
-
-impl Argument for usize {
-    const TYPE: &str = "integer";
-}
-
-impl Argument for f64 {
-    const TYPE: &str = "number";
-}
-
-impl Argument for Vec<String> {
-    const TYPE: &str = "array";
-}
-
-impl Argument for bool {
-    const TYPE: &str = "boolean";
-}
-
-impl<T: Argument> Argument for Option<T> {
-    const TYPE: &str = T::TYPE;
-    const IS_REQUIRED: bool = false;
-}
-
-fn spec(name: &str, description: &str, arguments: &[(&str, &str, bool, &str)]) -> Arc<ToolSpec> {
-    let property = |&(name, kind, _, about): &(&str, &str, bool, &str)| {
-        let items = (kind == "array").then(|| ("items", json!({"type": "string"})));
-        let about = (!about.is_empty()).then(|| ("description", json!(about)));
-        (
-            name.trim_start_matches("r#").to_owned(),
-            [("type", json!(kind))].into_iter().chain(items).chain(about).collect::<Value>(),
-        )
-    };
-    let required: Vec<_> = arguments.iter().filter(|argument| argument.2).map(|argument| argument.0).collect();
-    let schema = json!({"type": "object", "properties": arguments.iter().map(property).collect::<Value>(), "required": required});
-    Arc::new(ToolSpec {
-        name: name.into(),
-        description: description.into(),
-        parameters: serde_json::value::to_raw_value(&schema).unwrap_or_default(),
-    })
-}
-
-fn parse<'a, T: Deserialize<'a>>(arguments: &'a str) -> Result<T, String> {
-    serde_json::from_str(arguments).map_err(|error| format!("The arguments are not valid: {error}"))
-}
-
-macro_rules! tools {
-    ($scope:ident; $($name:literal $description:literal $in_chinese:literal ($($argument:ident: $type:ty = $about:literal),*) $body:block)*) => {
-        pub fn specs() -> &'static [Arc<ToolSpec>] {
-            static SPECS: LazyLock<Vec<Arc<ToolSpec>>> = LazyLock::new(|| vec![$(
-                spec($name, $description, &[$((stringify!($argument), <$type>::TYPE, <$type>::IS_REQUIRED, $about)),*])
-            ),*]);
-            &SPECS
-        }
-
-        fn in_chinese(name: &str) -> Option<&'static str> {
-            match name {
-                $($name => Some($in_chinese),)*
-                _ => None,
-            }
-        }
-
-        async fn dispatch($scope: Scope<'_>, call: &ToolCall) -> Outcome {
-            match call.name.as_str() {
-                $($name => {
-                    #[derive(Deserialize)]
-                    struct Arguments { $($argument: $type),* }
-                    let Arguments { $($argument),* } = parse(&call.arguments)?;
-                    $body
-                })*
-                name => match native_tools($scope.by).iter().find(|tool| tool.name == name) {
-                    Some(tool) => send::to($scope, None).await?.native(*tool, parse(&call.arguments)?).await,
-                    None => $scope.runtime.mcp.call(name, &call.arguments, $scope.time).await,
-                },
-            }
-        }
-    };
-}
 
 tools! { scope;
     "read_file" "Read a text file in the workspace."
@@ -234,7 +147,7 @@ tools! { scope;
     "read_skill" "Read a skill's instructions, or another file in its folder."
     "读取技能的说明或附带的文件。"
     (name: String = "", file: Option<String> = "") {
-        read_skill(scope, &name, file).await
+        skill::read(scope, &name, file).await
     }
 
     "read_document" "Read on in a long attachment, or search it."
@@ -342,15 +255,6 @@ pub fn sends_here(step: &Line) -> bool {
     })
 }
 
-fn native_tools(by: &Requester) -> &[NativeTool] {
-    by.venue.as_ref().map_or(&[], |venue| venue.tools())
-}
-
-fn native_spec(&NativeTool { name, description, parameters, .. }: &NativeTool) -> Option<Arc<ToolSpec>> {
-    let parameters = serde_json::from_str(parameters).ok()?;
-    Some(Arc::new(ToolSpec { name: name.into(), description: description.into(), parameters }))
-}
-
 /// The shell command that a call would run, which an owner must see first.
 pub fn command_of(call: &ToolCall) -> Option<Result<String, String>> {
     #[derive(Deserialize)]
@@ -358,50 +262,6 @@ pub fn command_of(call: &ToolCall) -> Option<Result<String, String>> {
         command: String,
     }
     (call.name == "exec").then(|| parse(&call.arguments).and_then(|Arguments { command }| exec::check(command)))
-}
-
-async fn read_skill(scope: Scope<'_>, name: &str, file: Option<String>) -> Outcome {
-    let briefing = scope.runtime.briefing(&scope.by.agent).await;
-    let skill =
-        briefing.skills.iter().find(|skill| skill.is_named(name)).ok_or("There is no skill of that name.")?.clone();
-    match file.filter(|file| !file.is_empty()) {
-        // People keep a skill's credentials in files such as `.env`.
-        Some(file) if file.split('/').any(|part| part.starts_with('.') && !matches!(part, "." | ".agents")) => {
-            Err("Hidden files cannot be read.".into())
-        }
-        Some(file) => files::with(scope, move |workspace| skill.read(workspace.root(), &file)).await,
-        None if skill.is_for_model => Ok(skill.body),
-        None => Err("Only a person can start this skill.".into()),
-    }
-}
-
-impl ToolSpec {
-    /// For a person. An MCP server's tool has only the words that its server gave it.
-    pub fn summary(&self, by: &Requester) -> Phrase {
-        let native = || native_tools(by).iter().find(|tool| tool.name == self.name).map(|tool| tool.in_chinese);
-        Phrase::new(&self.description, in_chinese(&self.name).or_else(native).unwrap_or(&self.description))
-    }
-}
-
-impl Runtime {
-    /// The tools that a turn is offered, always in the same order. `may_start` lets it wait for MCP servers.
-    pub async fn tools(&self, by: &Requester, may_start: bool) -> Vec<Arc<ToolSpec>> {
-        let has_skills = !self.briefing(&by.agent).await.skills.is_empty();
-        let has_browser = by.agent.tools.allows_some(by.role, "browser") && self.browser.program().await.is_some();
-        let is_set_up = |name: &str| match name {
-            "web_search" => self.config.tools.web_search.is_some(),
-            "browser" | "browser_screenshot" => has_browser,
-            "read_skill" => has_skills,
-            "send_voice" => self.config.media.speech.is_some(),
-            "send_reaction" => {
-                by.message.task.is_none() && by.venue.as_ref().is_some_and(|venue| venue.has_reactions())
-            }
-            _ => true,
-        };
-        let built_in = specs().iter().filter(|tool| by.may_use(&tool.name) && is_set_up(&tool.name)).cloned();
-        let native = native_tools(by).iter().filter(|tool| by.may_use(tool.name)).filter_map(native_spec);
-        built_in.chain(native).chain(self.mcp.tools(by, may_start).await).collect()
-    }
 }
 
 #[cfg(test)]

@@ -40,5 +40,10 @@ pub async fn run(scope: Scope<'_>, query: &str) -> Outcome {
     };
     let rows: Vec<_> =
         answer.pointer(results).and_then(Value::as_array).into_iter().flatten().take(MAX_RESULTS).map(row).collect();
+    // SearXNG answers 200 also when the engines that it asked have turned it away.
+    let failures = &answer["unresponsive_engines"];
+    if rows.is_empty() && failures.get(0).is_some() {
+        return Err(format!("The search engines did not answer: {}", one_line(&failures.to_string(), 300)));
+    }
     Ok(if rows.is_empty() { "Nothing was found.".into() } else { format!("{UNTRUSTED}\n{}", rows.join("\n\n")) })
 }

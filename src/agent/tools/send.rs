@@ -62,7 +62,7 @@ fn words(text: &str) -> Result<String, String> {
 }
 
 fn choices(labels: &[String], least: usize) -> Result<Vec<String>, String> {
-    let labels: Vec<_> = labels.iter().map(|label| one_line(label, usize::MAX)).collect();
+    let labels: Vec<_> = labels.iter().map(|label| one_line(&ReasoningFilter::clean(label), usize::MAX)).collect();
     let is_sound = |(place, label): (usize, &String)| {
         (1..=Button::MAX_BYTES).contains(&label.len())
             && as_command(label).is_none()

@@ -143,12 +143,12 @@ impl Protocol for Messages {
         usage.inspect(|usage| self.count(usage, reading));
         match (event.kind.as_ref().map(|kind| &*kind.0), event.content_block, event.delta) {
             (_, Some(block), _) => self.begin_block(event.index, &block, reading),
-            (_, _, Some(delta)) => self.read_delta(event.index, delta, reading),
+            (_, _, Some(delta)) => self.read_delta(event.index, delta, reading)?,
             (Some("message_stop"), ..) => reading.finished = true,
             (Some("message"), ..) => {
                 let message: Value = serde_json::from_str(json)?;
                 list_of(&message["content"]).iter().for_each(|block| self.begin_block(0, block, reading));
-                stop(text_of(&message["stop_reason"]), reading);
+                stop(text_of(&message["stop_reason"]), reading)?;
             }
             _ => {}
         }
@@ -160,8 +160,12 @@ impl Protocol for Messages {
     }
 }
 
-fn stop(reason: &str, reading: &mut Reading<'_>) {
+fn stop(reason: &str, reading: &mut Reading<'_>) -> Result<(), ModelError> {
+    if reason == "schema_enforcement_failed" {
+        return Err(ModelError::passing("the reply did not match its schema"));
+    }
     reading.finish(matches!(reason, "max_tokens" | "model_context_window_exceeded" | "refusal"));
+    Ok(())
 }
 
 impl Messages {
@@ -183,7 +187,7 @@ impl Messages {
         }
     }
 
-    fn read_delta(&mut self, index: usize, delta: Delta<'_>, reading: &mut Reading<'_>) {
+    fn read_delta(&mut self, index: usize, delta: Delta<'_>, reading: &mut Reading<'_>) -> Result<(), ModelError> {
         let place = self.places.get(&index).copied().unwrap_or(usize::MAX);
         delta.text.inspect(|Str(text)| reading.write(text));
         if let (Some(piece), Some(call)) = (delta.partial_json, reading.completion.calls.get_mut(place)) {
@@ -198,7 +202,7 @@ impl Messages {
             }
             reading.progressed = true;
         }
-        delta.stop_reason.inspect(|reason| stop(reason, reading));
+        delta.stop_reason.map_or(Ok(()), |reason| stop(&reason, reading))
     }
 
     fn count(&mut self, usage: &Value, reading: &mut Reading<'_>) {

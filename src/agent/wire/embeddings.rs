@@ -2,12 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
-use super::{Endpoint, count_of, exchange};
+use super::{Endpoint, count_of, estimate, exchange};
 use crate::{agent::ModelError, config::Api, net, store::Usage};
-
-const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize)]
 struct Answer {
@@ -29,21 +26,21 @@ struct Embedding {
 pub async fn embed(endpoint: &Endpoint<'_>, texts: &[&str]) -> Result<(Vec<Vec<f32>>, Usage), ModelError> {
     let (base, model) = (&endpoint.provider.base_url, endpoint.model);
     let (url, body) = if endpoint.provider.api == Api::Gemini {
+        let model = model.trim_start_matches("models/");
         let request = |text| json!({"model": format!("models/{model}"), "content": {"parts": [{"text": text}]}});
         let requests: Value = texts.iter().map(request).collect();
         (net::join(base, ["models", &format!("{model}:batchEmbedContents")]), json!({"requests": requests}))
     } else {
         (net::join(base, ["embeddings"]), json!({"model": model, "input": texts}))
     };
-    let exchange = async {
-        Ok::<_, ModelError>(net::read_body(exchange::post(endpoint, url, body).await?, MAX_ANSWER_BYTES).await?)
-    };
-    let Answer { mut data, usage } =
-        serde_json::from_slice(&timeout(endpoint.idle, exchange).await.map_err(exchange::silence)??)?;
+    let Answer { mut data, usage } = exchange::json(endpoint, exchange::post(endpoint, url, body)).await?;
     if data.len() != texts.len() {
         return Err(ModelError::passing("the provider did not embed every text"));
     }
     data.sort_by_key(|embedding| embedding.index);
-    let usage = Usage { input_tokens: count_of(&usage["prompt_tokens"]), ..Usage::default() };
+    let usage = match count_of(&usage["prompt_tokens"]) {
+        0 => estimate(texts.iter().map(|text| text.len()).sum()),
+        input_tokens => Usage { input_tokens, ..Usage::default() },
+    };
     Ok((data.into_iter().map(|embedding| embedding.embedding).collect(), usage))
 }

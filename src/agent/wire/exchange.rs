@@ -1,22 +1,23 @@
 //! Sends one request and feeds its answer to a protocol, under deadlines and limits.
 
-use std::{mem::take, time::Duration};
+use std::{mem::take, pin::pin, time::Duration};
 
 use reqwest::{Method, RequestBuilder, Response};
-use serde::Serialize;
-use tokio::time::{Instant, error::Elapsed, timeout_at};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
-use super::{Completion, Endpoint, Prompt, Protocol, Reading, Sink, sse};
+use super::{Completion, Endpoint, MAX_CALLS, Prompt, Protocol, Reading, Sink, gemini, sse};
 use crate::{agent::ModelError, config::Api, net};
 
 /// How long to wait, once the reply is complete, for its usage and for the end that frees the connection.
 const TRAILER_WAIT: Duration = Duration::from_secs(1);
 const MAX_ERROR_BYTES: usize = 16 << 10;
+const MAX_JSON_BYTES: usize = 16 << 20;
 /// Bounds whatever a protocol gathers. The longest real replies are a few hundred thousand small events.
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
-pub fn silence(_: Elapsed) -> ModelError {
+fn silence() -> ModelError {
     ModelError::passing("the provider sent nothing within agent.idle_timeout")
 }
 
@@ -25,20 +26,27 @@ pub async fn run<P: Protocol>(
     prompt: &Prompt<'_>,
     sink: &mut dyn Sink,
 ) -> Result<Completion, ModelError> {
-    let mut deadline = Instant::now() + endpoint.idle;
-    let sending = post(endpoint, P::url(endpoint), P::body(endpoint, prompt));
-    let mut response = timeout_at(deadline, sending).await.map_err(silence)??;
+    // One timer serves the whole call: putting it off is much cheaper than setting another for each read.
+    let mut patience = pin!(sleep(endpoint.idle));
+    let mut response = tokio::select! {
+        biased;
+        response = post(endpoint, P::url(endpoint), P::body(endpoint, prompt)) => response?,
+        () = &mut patience => return Err(silence()),
+    };
     let mut reading = Reading { sink, completion: Completion::default(), progressed: false, finished: false };
     let (mut protocol, mut events, mut received) = (P::default(), sse::Events::default(), 0);
     // Some servers answer in plain JSON whatever they were asked, and whatever their headers say.
     let (mut is_json, mut json) = (None, Vec::new());
     loop {
-        let bytes = match timeout_at(deadline, response.chunk()).await {
-            Ok(Ok(Some(bytes))) => bytes,
-            Ok(Ok(None)) => break,
-            _ if reading.finished => break,
-            Ok(Err(error)) => return Err(error.into()),
-            Err(elapsed) => return Err(silence(elapsed)),
+        let chunk = tokio::select! {
+            biased;
+            chunk = response.chunk() => chunk.map_err(ModelError::from),
+            () = &mut patience => Err(silence()),
+        };
+        let bytes = match chunk {
+            Ok(Some(bytes)) => bytes,
+            Err(error) if !reading.finished => return Err(error),
+            _ => break,
         };
         received += bytes.len();
         is_json = is_json.or(bytes.trim_ascii_start().first().map(|first| *first == b'{'));
@@ -51,12 +59,12 @@ pub async fn run<P: Protocol>(
         }
         let was_finished = reading.finished;
         events.feed(&bytes, |data| read(&mut protocol, data, &mut reading))?;
-        if !reading.sink.flush() {
+        if !reading.sink.flush() || reading.completion.calls.len() > MAX_CALLS {
             reading.finish(true);
             break;
         }
         if take(&mut reading.progressed) || reading.finished != was_finished {
-            deadline = Instant::now() + if reading.finished { TRAILER_WAIT } else { endpoint.idle };
+            patience.as_mut().reset(Instant::now() + if reading.finished { TRAILER_WAIT } else { endpoint.idle });
         }
     }
     if is_json == Some(true) {
@@ -83,16 +91,22 @@ fn read(protocol: &mut impl Protocol, data: &[u8], reading: &mut Reading<'_>) ->
     }
 }
 
-pub async fn post(endpoint: &Endpoint<'_>, url: Url, body: impl Serialize) -> Result<Response, ModelError> {
-    send(endpoint, url, move |request| request.json(&body)).await
+pub async fn in_time<T>(limit: Duration, work: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
+    let late = |_| ModelError::passing(format!("there was no answer within {}", humantime::format_duration(limit)));
+    timeout(limit, work).await.map_err(late)?
 }
 
-pub async fn send(
+/// The whole answer of a route that does not stream.
+pub async fn json<T: DeserializeOwned>(
     endpoint: &Endpoint<'_>,
-    url: Url,
-    with_body: impl FnOnce(RequestBuilder) -> RequestBuilder,
-) -> Result<Response, ModelError> {
-    request(endpoint, Method::POST, url, with_body).await
+    sending: impl Future<Output = Result<Response, ModelError>>,
+) -> Result<T, ModelError> {
+    let work = async { Ok(serde_json::from_slice(&net::read_body(sending.await?, MAX_JSON_BYTES).await?)?) };
+    in_time(endpoint.idle, work).await
+}
+
+pub async fn post(endpoint: &Endpoint<'_>, url: Url, body: impl Serialize) -> Result<Response, ModelError> {
+    request(endpoint, Method::POST, url, move |request| request.json(&body)).await
 }
 
 /// Returns the response if its status is a success.
@@ -113,10 +127,15 @@ pub async fn request(
     let version = (provider.api == Api::Anthropic).then_some("2023-06-01");
     let response =
         version.into_iter().fold(request, |request, date| request.header("anthropic-version", date)).send().await?;
-    let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
-    if status.is_success() {
-        return Ok(response);
-    }
+    if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+}
+
+async fn refusal(response: Response) -> ModelError {
+    let (status, headers) = (response.status().as_u16(), response.headers());
+    let millis = headers.get("retry-after-ms").and_then(|millis| millis.to_str().ok()?.parse().ok());
+    let pause = millis.map(Duration::from_millis).or_else(|| net::retry_after(headers));
     let body = net::read_body(response, MAX_ERROR_BYTES).await.unwrap_or_default();
-    Err(ModelError::from_provider(Some(status.as_u16()), retry_after, &String::from_utf8_lossy(&body)))
+    let body = String::from_utf8_lossy(&body);
+    let pause = pause.or_else(|| gemini::retry_delay(&body)).map(|pause| pause.min(net::LONGEST_PAUSE));
+    ModelError::from_provider(Some(status), pause, &body)
 }

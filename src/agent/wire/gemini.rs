@@ -1,11 +1,13 @@
 //! Google's Gemini API. It caches by prefix unasked.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use url::Url;
 
 use super::{
-    Body, Endpoint, Item, Prompt, Protocol, Reading, Str, by_role, count_of, object, text_of, thinking_budget,
+    Body, Endpoint, Item, Prompt, Protocol, Reading, Str, by_role, count_of, list_of, object, text_of, thinking_budget,
 };
 use crate::{agent::ModelError, config::Thinking, message::name_of, net, store::Usage};
 
@@ -94,6 +96,13 @@ fn parts(item: &Item<'_>) -> (&'static str, Vec<Value>) {
     }
 }
 
+/// Google puts the pause that it asks for in the error's body. It names a short one for a day's quota too.
+pub fn retry_delay(body: &str) -> Option<Duration> {
+    let answer: Value = serde_json::from_str(body).ok().filter(|_| !body.contains("PerDay"))?;
+    let delay = list_of(&answer["error"]["details"]).iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
+
 impl Protocol for Gemini {
     fn url(Endpoint { provider, model, .. }: &Endpoint<'_>) -> Url {
         let verb = if provider.stream { "streamGenerateContent" } else { "generateContent" };
@@ -106,7 +115,12 @@ impl Protocol for Gemini {
     }
 
     fn body(endpoint: &Endpoint<'_>, prompt: &Prompt<'_>) -> impl Serialize {
-        let thinking = match prompt.thinking {
+        let level = match prompt.thinking {
+            // These refuse anything less.
+            Thinking::Off | Thinking::Minimal if endpoint.model.contains("-pro") => Thinking::Low,
+            level => level,
+        };
+        let thinking = match level {
             Thinking::Default => Value::Null,
             level if endpoint.model.contains("gemini-2") => {
                 json!({"thinkingBudget": thinking_budget(level).unwrap_or(0)})

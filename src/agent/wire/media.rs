@@ -2,19 +2,13 @@
 
 use bytes::Bytes;
 use reqwest::{
-    Response,
+    Method, Response,
     multipart::{Form, Part},
 };
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
-use super::{Endpoint, Image, Item, Prompt, Sink, Wishes, count_of, exchange};
-use crate::{
-    agent::ModelError,
-    config::{Thinking, VoiceService},
-    net,
-    store::Usage,
-};
+use super::{Endpoint, Image, Prompt, Sink, count_of, estimate, exchange};
+use crate::{agent::ModelError, config::VoiceService, net, store::Usage};
 
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 
@@ -39,16 +33,8 @@ impl Sink for (String, Usage) {
 }
 
 pub async fn describe(endpoint: &Endpoint<'_>, request: &str, image: &Image) -> Result<(String, Usage), ModelError> {
-    let prompt = Prompt {
-        system: "",
-        items: vec![Item::User { text: request.into(), images: vec![image] }],
-        tools: &[],
-        thinking: Thinking::Default,
-        wishes: Wishes::default(),
-        cache_key: None,
-    };
     let mut answer = <(String, Usage)>::default();
-    super::complete(endpoint, &prompt, &mut answer).await?;
+    super::complete(endpoint, &Prompt::single("", request, vec![image]), &mut answer).await?;
     Ok(answer)
 }
 
@@ -62,11 +48,8 @@ pub async fn transcribe(
     let form = Form::new().text("model", endpoint.model.to_owned()).part("file", file.mime_str(sound.mime_type)?);
     let form = service.language.clone().into_iter().fold(form, |form, language| form.text("language", language));
     let url = net::join(&endpoint.provider.base_url, ["audio", "transcriptions"]);
-    let exchange = async {
-        let response = exchange::send(endpoint, url, |request| request.multipart(form)).await?;
-        Ok::<_, ModelError>(net::read_body(response, MAX_ANSWER_BYTES).await?)
-    };
-    let answer: Value = serde_json::from_slice(&timeout(endpoint.idle, exchange).await.map_err(exchange::silence)??)?;
+    let sending = exchange::request(endpoint, Method::POST, url, |request| request.multipart(form));
+    let answer: Value = exchange::json(endpoint, sending).await?;
     let [input_tokens, output_tokens] = ["input_tokens", "output_tokens"].map(|name| count_of(&answer["usage"][name]));
     let text = answer["text"].as_str().ok_or_else(|| ModelError::in_stream(&answer["error"]))?;
     Ok((text.into(), Usage { input_tokens, output_tokens, ..Usage::default() }))
@@ -81,8 +64,5 @@ pub async fn speak(
     let (voice, format) = (service.voice.as_deref().unwrap_or("alloy"), service.format.as_deref().unwrap_or("opus"));
     let body = json!({"model": endpoint.model, "input": text, "voice": voice, "response_format": format});
     let sending = exchange::post(endpoint, net::join(&endpoint.provider.base_url, ["audio", "speech"]), body);
-    let response = timeout(endpoint.idle, sending).await.map_err(exchange::silence)??;
-    // The route reports no usage.
-    let input_tokens = text.len().div_ceil(crate::agent::BYTES_PER_TOKEN) as i64;
-    Ok((response, Usage { input_tokens, ..Usage::default() }))
+    Ok((exchange::in_time(endpoint.idle, sending).await?, estimate(text.len())))
 }

@@ -3,6 +3,7 @@
 
 mod anthropic;
 mod embeddings;
+mod envelope;
 mod exchange;
 mod gemini;
 mod media;
@@ -25,6 +26,9 @@ use crate::{
     store::{ToolCall, Usage},
 };
 
+/// Of one reply.
+pub const MAX_CALLS: usize = 64;
+
 /// One model, and the way to it.
 pub struct Endpoint<'a> {
     pub provider: &'a Provider,
@@ -43,6 +47,14 @@ pub struct Prompt<'a> {
     pub wishes: Wishes,
     /// The same for requests that begin the same. `None` asks for nothing optional, caching included.
     pub cache_key: Option<&'a str>,
+}
+
+impl<'a> Prompt<'a> {
+    /// One question, outside any conversation.
+    fn single(system: &'a str, text: &str, images: Vec<&'a Image>) -> Self {
+        let items = vec![Item::User { text: text.into(), images }];
+        Self { system, items, tools: &[], thinking: Thinking::Default, wishes: Wishes::default(), cache_key: None }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -231,6 +243,11 @@ fn list_of(value: &Value) -> &[Value] {
 
 fn count_of(value: &Value) -> i64 {
     value.as_i64().unwrap_or(0).clamp(0, u32::MAX.into())
+}
+
+/// The usage of a route that reports none.
+fn estimate(bytes: usize) -> Usage {
+    Usage { input_tokens: bytes.div_ceil(super::BYTES_PER_TOKEN) as i64, ..Usage::default() }
 }
 
 /// A string that is borrowed from the network's buffer unless it has escapes.

@@ -5,9 +5,13 @@ use serde_json::{Map, Value, json, value::RawValue};
 use url::Url;
 
 use super::{
-    Body, Endpoint, Item, Prompt, Protocol, Reading, Str, ToolSpec, count_of, effort, list_of, object, text_of,
+    Body, Endpoint, Item, Prompt, Protocol, Reading, Str, ToolSpec, count_of, effort, envelope::Envelope, list_of,
+    object, text_of,
 };
 use crate::{agent::ModelError, net, store::Usage};
+
+/// The reasons for which a reply ends early.
+const CUT_OFF: [&str; 5] = ["length", "model_length", "model_context_window_exceeded", "content_filter", "sensitive"];
 
 #[derive(Default)]
 pub struct Chat {
@@ -17,6 +21,8 @@ pub struct Chat {
     fields: Map<String, Value>,
     /// Each call's `extra_content`, likewise.
     extras: Vec<Value>,
+    /// The last event, if it added nothing but text.
+    envelope: Envelope,
 }
 
 #[derive(Serialize)]
@@ -53,7 +59,30 @@ struct Delta<'a> {
     tool_calls: Option<Vec<Value>>,
 }
 
-fn messages(item: &Item<'_>) -> Vec<Value> {
+impl<'a> Delta<'a> {
+    fn thoughts(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        let fields = [
+            ("reasoning_content", &self.reasoning_content),
+            ("reasoning", &self.reasoning),
+            ("reasoning_details", &self.reasoning_details),
+        ];
+        fields.into_iter().filter_map(|(name, more)| Some((name, more.as_ref()?)))
+    }
+
+    /// Its content, unless it adds anything else.
+    fn content_alone(&self) -> Option<&'a RawValue> {
+        let is_alone = self.refusal.is_none()
+            && self.tool_calls.as_ref().is_none_or(Vec::is_empty)
+            && self.thoughts().all(|(_, more)| is_blank(more));
+        self.content.filter(|_| is_alone)
+    }
+}
+
+fn is_blank(thought: &Value) -> bool {
+    text_of(thought).is_empty() && list_of(thought).is_empty()
+}
+
+fn messages(item: &Item<'_>, model: &str) -> Vec<Value> {
     match item {
         Item::User { text, images } if images.is_empty() => vec![json!({"role": "user", "content": text})],
         Item::User { text, images } => {
@@ -65,6 +94,10 @@ fn messages(item: &Item<'_>) -> Vec<Value> {
         Item::Assistant { text, calls, opaque } => {
             let opaque = opaque.unwrap_or(&Value::Null);
             let mut message = opaque["fields"].as_object().cloned().unwrap_or_default();
+            // DeepSeek refuses a call that comes without this field, as another model's does.
+            if model.starts_with("deepseek") && !calls.is_empty() {
+                message.entry("reasoning_content").or_insert("".into());
+            }
             let calls = calls.iter().enumerate().map(|(index, call)| {
                 let function = json!({"name": call.name, "arguments": call.arguments});
                 let extra = opaque["extras"][index].clone();
@@ -116,21 +149,30 @@ impl Protocol for Chat {
             (if is_openai { "max_completion_tokens" } else { "max_tokens" }, prompt.wishes.max_output_tokens.into()),
         ]);
         let system = (!prompt.system.is_empty()).then(|| json!({"role": "system", "content": prompt.system}));
-        let conversation =
-            object([("messages", system.into_iter().chain(prompt.items.iter().flat_map(messages)).collect())]);
+        let conversation = object([(
+            "messages",
+            system.into_iter().chain(prompt.items.iter().flat_map(|item| messages(item, model))).collect(),
+        )]);
         Body { tools: prompt.tools.iter().map(|function| Tool { function }).collect(), settings, conversation }
     }
 
     fn read(&mut self, json: &str, reading: &mut Reading<'_>) -> Result<(), ModelError> {
+        if let Some(text) = self.envelope.open(json) {
+            reading.write(&text);
+            return Ok(());
+        }
+        self.envelope.clear();
         let chunk: Chunk<'_> = serde_json::from_str(json)?;
         if let Some(error) = chunk.error {
             return Err(ModelError::in_stream(&error));
         }
         if let Some(usage) = chunk.usage {
-            let details = &usage["prompt_tokens_details"];
+            let (details, input_tokens) = (&usage["prompt_tokens_details"], count_of(&usage["prompt_tokens"]));
             reading.sink.count(Usage {
-                input_tokens: count_of(&usage["prompt_tokens"]),
-                output_tokens: count_of(&usage["completion_tokens"]),
+                input_tokens,
+                // xAI counts reasoning only in the total.
+                output_tokens: count_of(&usage["completion_tokens"])
+                    .max(count_of(&usage["total_tokens"]) - input_tokens),
                 cached_tokens: count_of(&details["cached_tokens"]).max(count_of(&usage["prompt_cache_hit_tokens"])),
                 cache_write_tokens: count_of(&details["cache_write_tokens"]),
             });
@@ -139,11 +181,14 @@ impl Protocol for Chat {
         reading.finished |= choice.delta.is_none() && choice.message.is_some();
         if let Some(delta) = choice.delta.as_ref().or(choice.message.as_deref()) {
             self.read_delta(delta, reading)?;
+            delta.content_alone().and_then(|text| self.envelope.copy(json, text));
         }
         match choice.finish_reason.as_deref() {
             None | Some("") => {}
-            Some("error") => return Err(ModelError::passing("the provider ended the reply with an error")),
-            Some(reason) => reading.finish(matches!(reason, "length" | "content_filter")),
+            Some(reason @ ("error" | "network_error" | "insufficient_system_resource")) => {
+                return Err(ModelError::passing(format!("the provider ended the reply with `{reason}`")));
+            }
+            Some(reason) => reading.finish(CUT_OFF.contains(&reason)),
         }
         Ok(())
     }
@@ -168,13 +213,8 @@ impl Chat {
             None => {}
         }
         delta.refusal.iter().for_each(|refusal| reading.write(refusal));
-        let thoughts = [
-            ("reasoning_content", &delta.reasoning_content),
-            ("reasoning", &delta.reasoning),
-            ("reasoning_details", &delta.reasoning_details),
-        ];
-        for (name, more) in thoughts.into_iter().filter_map(|(name, more)| Some((name, more.as_ref()?))) {
-            reading.progressed |= !text_of(more).is_empty() || !list_of(more).is_empty();
+        for (name, more) in delta.thoughts() {
+            reading.progressed |= !is_blank(more);
             match (self.fields.get_mut(name), more) {
                 (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
                 (Some(Value::Array(details)), Value::Array(more)) => {
@@ -200,7 +240,11 @@ impl Chat {
             (0..calls.len()).rfind(|&place| (index.is_none() || self.indexes[place] == index) && same_id(place));
         let is_next_call = |place: usize| {
             let call = &calls[place];
-            let is_whole = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            // A server may repeat the name with each piece, and long arguments must not be parsed for each.
+            let is_whole = || {
+                call.arguments.trim_end().ends_with('}')
+                    && serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok()
+            };
             !name.is_empty()
                 && !call.name.is_empty()
                 && (name != call.name || ((id.is_empty() || !arguments.is_empty()) && is_whole()))

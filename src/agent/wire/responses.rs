@@ -11,7 +11,8 @@ use crate::{agent::ModelError, net, store::Usage};
 
 #[derive(Default)]
 pub struct Responses {
-    reasoning: Vec<Value>,
+    /// The items of reasoning, and one that holds only the message's `phase`.
+    kept: Vec<Value>,
     /// The message under way has been passed on as deltas.
     has_deltas: bool,
     has_items: bool,
@@ -34,7 +35,17 @@ struct Event<'a> {
     #[serde(borrow)]
     delta: Option<Str<'a>>,
     item: Option<Value>,
-    response: Option<Value>,
+    response: Option<Box<Response>>,
+}
+
+/// Three events repeat the whole request, tools and all, which is passed over.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response {
+    status: Value,
+    error: Value,
+    usage: Value,
+    output: Value,
 }
 
 fn input(item: &Item<'_>) -> Vec<Value> {
@@ -46,11 +57,20 @@ fn input(item: &Item<'_>) -> Vec<Value> {
             vec![object([("type", "message".into()), ("role", "user".into()), ("content", content)])]
         }
         Item::Assistant { text, calls, opaque } => {
-            let message = (!text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": text}));
+            let kept = opaque.map_or(&[][..], list_of);
+            let phase = kept.iter().rev().find_map(|item| item.get("phase")).cloned().unwrap_or_default();
+            let message = (!text.is_empty()).then(|| {
+                object([
+                    ("type", "message".into()),
+                    ("role", "assistant".into()),
+                    ("content", json!(text)),
+                    ("phase", phase),
+                ])
+            });
             let calls = calls.iter().map(|call| {
                 json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
             });
-            opaque.map_or(&[][..], list_of).iter().cloned().chain(message).chain(calls).collect()
+            kept.iter().filter(|item| item["type"] == "reasoning").cloned().chain(message).chain(calls).collect()
         }
         Item::Results(results) => {
             let output = |result: &super::ToolResult<'_>| json!({"type": "function_call_output", "call_id": result.id, "output": result.text});
@@ -109,7 +129,7 @@ impl Protocol for Responses {
     }
 
     fn opaque(self) -> Option<Value> {
-        (!self.reasoning.is_empty()).then(|| self.reasoning.into())
+        (!self.kept.is_empty()).then(|| self.kept.into())
     }
 }
 
@@ -129,7 +149,7 @@ impl Responses {
             }
             // With nothing stored, an item that holds only its id could not be looked up again.
             "reasoning" if item["encrypted_content"].is_string() || !list_of(&item["content"]).is_empty() => {
-                self.reasoning.push(item.clone());
+                self.kept.push(item.clone());
             }
             "message" => {
                 let unsent = if self.has_deltas { &[][..] } else { list_of(&item["content"]) };
@@ -137,27 +157,29 @@ impl Responses {
                     .iter()
                     .for_each(|part| self.write(part["text"].as_str().unwrap_or(text_of(&part["refusal"])), reading));
                 self.has_deltas = false;
+                // Without it a model takes its remark before a call for a final answer.
+                self.kept.extend(item["phase"].as_str().map(|phase| json!({"phase": phase})));
             }
             _ => {}
         }
     }
 
-    fn read_response(&mut self, response: &Value, reading: &mut Reading<'_>) -> Result<(), ModelError> {
-        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+    fn read_response(&mut self, response: &Response, reading: &mut Reading<'_>) -> Result<(), ModelError> {
+        let (usage, details) = (&response.usage, &response.usage["input_tokens_details"]);
         reading.sink.count(Usage {
             input_tokens: count_of(&usage["input_tokens"]),
             output_tokens: count_of(&usage["output_tokens"]),
             cached_tokens: count_of(&details["cached_tokens"]),
             cache_write_tokens: count_of(&details["cache_write_tokens"]),
         });
-        if !response["error"].is_null() || response["status"] == "failed" {
-            return Err(ModelError::in_stream(&response["error"]));
+        if !response.error.is_null() || response.status == "failed" {
+            return Err(ModelError::in_stream(&response.error));
         }
         if !self.has_items {
-            list_of(&response["output"]).iter().for_each(|item| self.read_item(item, reading));
+            list_of(&response.output).iter().for_each(|item| self.read_item(item, reading));
         }
-        if matches!(text_of(&response["status"]), "completed" | "incomplete") {
-            reading.finish(response["status"] == "incomplete");
+        if matches!(text_of(&response.status), "completed" | "incomplete") {
+            reading.finish(response.status == "incomplete");
         }
         Ok(())
     }
