@@ -12,7 +12,7 @@ SECTIONS {
     *(.text._R*Vec* .text._R*5slice* .text._R*4core3fmt* .text._R*4core3str* .text._R*4core3num* .text._R*2io5error*)
     *(.text.*hyper_rustls* .text.*ConfigBuilder* .text.*CryptoProvider* .text.*ClientSessionMemoryCache* .text.*new_rustls_tls*)
     *(.text.*default_provider* .text.*builder_with_provider* .text.*NamedGroup* .text.*KxGroup* .text.*GcmAlgorithm*)
-    *(.text.*tools5files*read_* .text.*files13open_existing* .text.*5tools4spec* .text.*5tools5specs* .text.*native_tools*)
+    *(.text.*tools5files*read_* .text.*files13open_existing* .text.*7declare4spec* .text.*5tools5specs* .text.*native_tools*)
     *(.text.*Runtime$GT$5tools* .text.*links_in* .text.*Senses8has_work* .text.*3mcp7Servers*)
     *(.text.*browser5State* .text.*browser7Browser3new* .text.*browser7Browser4stop*)
     *(.text.fts3Str* .text.fts3Rehash .text.sqlite3Fts3Init .text.sqlite3Fts3Hash* .text.jsonEach*)
