@@ -1,12 +1,16 @@
 //! A web page's readable text. It builds no tree, so no page can make it slow or overflow the stack.
 
+use encoding_rs::Encoding;
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
 const UNREAD: &[&str] =
     &["script", "style", "noscript", "template", "svg", "nav", "footer", "aside", "select", "iframe", "button"];
-const BLOCKS: &[&str] =
-    &["p", "div", "section", "article", "main", "ul", "ol", "dl", "table", "blockquote", "title", "figure"];
+#[rustfmt::skip]
+const BLOCKS: &[&str] = &[
+    "p", "div", "section", "article", "main", "ul", "ol", "dl", "table", "blockquote", "title", "figure", "figcaption",
+    "header", "hr", "details", "summary", "address", "form", "legend",
+];
 /// A `<main>` with less text than this is not what the page is about.
 const MIN_MAIN_BYTES: usize = 200;
 /// Comments and teasers are articles too, so articles stand for a page only if they are most of it.
@@ -16,7 +20,7 @@ const MAX_LINK_BYTES: usize = 300;
 
 /// `charset` is the one that the server declared, which counts before the page's own.
 pub fn readable(page: &[u8], charset: Option<&str>, base: &Url) -> Option<String> {
-    let html = super::decode(page, charset.map(String::from).or_else(|| declared_charset(page)).as_deref())?;
+    let html = super::decode(page, charset.or_else(|| declared_charset(page)))?;
     let mut reader = Reader::default();
     for token in tokens(html.as_bytes()) {
         match token {
@@ -43,10 +47,13 @@ fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
     tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into())
 }
 
-fn declared_charset(page: &[u8]) -> Option<String> {
+fn declared_charset(page: &[u8]) -> Option<&'static str> {
     tokens(page.split_at(page.len().min(4096)).0).find_map(|token| match token {
         Token::StartTag(tag) if *tag.name == b"meta" => {
-            attribute(&tag, "charset").or_else(|| Some(attribute(&tag, "content")?.split_once("charset=")?.1.into()))
+            let content = || Some(attribute(&tag, "content")?.to_ascii_lowercase().split_once("charset=")?.1.into());
+            let label = attribute(&tag, "charset").or_else(content)?;
+            // A page whose tags could be read this far is not in UTF-16, whatever it says.
+            Some(Encoding::for_label(label.trim_matches(['"', '\'', ';', ' ']).as_bytes())?.output_encoding().name())
         }
         _ => None,
     })
@@ -189,6 +196,11 @@ mod tests {
     }
 
     #[test]
+    fn the_words_of_neighbouring_blocks_stay_apart() {
+        assert_eq!(read("<header>a</header>b<hr>c<details><summary>d</summary>e"), "a\n\nb\n\nc\n\nd\n\ne");
+    }
+
+    #[test]
     fn comments_do_not_stand_for_the_post_above_them() {
         let (post, comment) = ("post ".repeat(100), "comment ".repeat(40));
         assert!(read(format!("<div>{post}</div><article>{comment}</article>")).starts_with("post"));
@@ -198,5 +210,7 @@ mod tests {
     #[test]
     fn a_charset_in_a_meta_tag_counts() {
         assert_eq!(read(encoding_rs::SHIFT_JIS.encode("<meta charset=Shift_JIS><p>天気").0), "天気");
+        assert_eq!(read(encoding_rs::KOI8_R.encode("<meta content=\"text/html; CHARSET='koi8-r';\">я").0), "я");
+        assert_eq!(read("<meta charset=utf-16><p>天気"), "天気");
     }
 }

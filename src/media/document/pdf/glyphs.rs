@@ -228,7 +228,9 @@ impl<'a> Device<'a> for Pen {
                 unicode(glyph, &mut text);
                 self.drawing.illegible_glyphs += usize::from(text.is_empty());
             }
-            self.write(&text, degrees, turn * origin, if is_vertical { size } else { advance(glyph) * across }, size);
+            // The layout counts on a word ending to the right of its start, whatever a font says.
+            let width = if is_vertical { size } else { (advance(glyph) * across).max(0.0) };
+            self.write(&text, degrees, turn * origin, width, size);
         }
     }
 

@@ -60,7 +60,13 @@ pub fn unicode(glyph: &Glyph, text: &mut String) {
     text.retain(|letter| letter == '\t' || !(letter.is_control() || letter == char::REPLACEMENT_CHARACTER));
 }
 
-/// A PDF string is Unicode if it has a byte order mark, and close to Windows-1252 if not.
+/// A PDF string is Unicode if it has a byte order mark. If not it is Latin-1, but for these, from byte 128 on.
 pub fn decode(string: &object::String) -> String {
-    encoding_rs::WINDOWS_1252.decode(string.as_bytes()).0.into_owned()
+    const OWN: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
+    let bytes = string.as_bytes();
+    if let Some((unicode, _)) = encoding_rs::Encoding::for_bom(bytes) {
+        return unicode.decode_with_bom_removal(bytes).0.into_owned();
+    }
+    let own = |byte: u8| OWN.chars().nth(byte.checked_sub(128)?.into());
+    bytes.iter().map(|&byte| own(byte).unwrap_or(byte.into())).collect()
 }

@@ -211,6 +211,17 @@ fn reads_fake_bold_once() {
 fn reads_a_form_value_that_is_not_drawn() {
     let field = "/Annots [<< /Subtype /Widget /FT /Tx /Rect [85 695 200 711] /V (Ada) >>]";
     assert_eq!(only_page(pdf_with(&[&at(50, 700, "Name:")], field, "")), "Name: Ada");
+    let field = field.replace("Ada", r"Zo\353 O\220Neil \2405");
+    assert_eq!(only_page(pdf_with(&[&at(50, 700, "Name:")], &field, "")), "Name: Zoë O’Neil €5");
+}
+
+#[test]
+fn reads_a_table_in_a_font_whose_widths_are_negative() {
+    let font = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica \
+        /FirstChar 97 /LastChar 98 /Widths [500 -15000] >> >> >>";
+    let contents = row(700, ["a", "a", "b"]) + &row(688, ["a", "a", "a"]);
+    let text = only_page(pdf_with(&[&contents], font, ""));
+    assert_eq!(text, "| a | a | b |\n|---|---|---|\n| a | a | a |");
 }
 
 #[test]
