@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2_iter, memchr3_iter, memmem};
-use pulldown_cmark::{CowStr, Event, LinkType, Options, Parser, Tag};
+use pulldown_cmark::{CowStr, Event, LinkType, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthChar;
 
 use super::slice;
@@ -55,15 +55,44 @@ impl<'a> Syntax<'a> {
     }
 
     pub fn events(&self) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
-        Parser::new_ext(&self.masked, self.options).into_offset_iter().map(|(mut event, range)| {
+        let mut row = Row::default();
+        Parser::new_ext(&self.masked, self.options).into_offset_iter().flat_map(move |(mut event, range)| {
             if let Cow::Owned(masked) = &self.masked
                 && let Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) = &mut event
                 && masked.get(range.clone()) == Some(text)
             {
                 *text = CowStr::Borrowed(slice(self.source, range.clone()));
             }
-            (event, range)
+            let surplus = row.surplus(&event, &range, self.source);
+            let surplus = surplus.map(|range| (Event::Text(slice(self.source, range.clone()).into()), range));
+            surplus.into_iter().chain([(event, range)])
         })
+    }
+}
+
+/// The parser drops the cells for which a table has no column, as when a row has a `|` in its text or its code.
+#[derive(Default)]
+struct Row {
+    columns: usize,
+    cells: usize,
+    end: usize,
+}
+
+impl Row {
+    /// At the end of a row's last cell, the text that follows on its line.
+    fn surplus(&mut self, event: &Event, range: &Range<usize>, source: &str) -> Option<Range<usize>> {
+        match event {
+            Event::Start(Tag::Table(columns)) => self.columns = columns.len(),
+            Event::Start(Tag::TableHead | Tag::TableRow) => (self.cells, self.end) = (0, range.end),
+            Event::End(TagEnd::TableCell) if self.cells + 1 < self.columns => self.cells += 1,
+            Event::End(TagEnd::TableCell) => {
+                let start = range.start + source.get(range.clone())?.trim_end().len();
+                let rest = source.get(start..self.end)?.trim_end_matches(|c: char| c == '|' || c.is_whitespace());
+                return (!rest.is_empty()).then(|| start..start + rest.len());
+            }
+            _ => {}
+        }
+        None
     }
 }
 

@@ -112,6 +112,14 @@ fn a_table_that_is_wide_or_has_links_becomes_labelled_rows() {
 }
 
 #[test]
+fn a_row_with_more_cells_than_its_header_keeps_them() {
+    assert_html(&[
+        ("|a|b|\n|-|-|\n| 1 | 2 | 3 |\n| 4 | 5 | |", "<pre>a | b\n--+------\n1 | 2 | 3\n4 | 5</pre>"),
+        ("> |a|\n> |-|\n> | `ls | wc` |", "<blockquote><pre>a\n---------\n`ls | wc`</pre></blockquote>"),
+    ]);
+}
+
+#[test]
 fn a_table_of_mostly_missing_cells_stays_text() {
     let source = format!("{}\n{}{}", "|a".repeat(200), "|-".repeat(200), "\nb".repeat(200));
     assert_html(&[(&source, &source)]);
