@@ -124,7 +124,7 @@ pub fn followed_by(text: &str, sign: u8, names: &[&str]) -> impl Iterator<Item =
 }
 
 /// Edits come in order. Of two that overlap, the first is made.
-pub fn apply(text: &str, edits: impl IntoIterator<Item = Edit>) -> String {
+pub fn apply<'a>(text: &str, edits: impl IntoIterator<Item = (Range<usize>, &'a str)>) -> String {
     let mut out = String::with_capacity(text.len());
     let mut kept = 0;
     for (range, replacement) in edits {

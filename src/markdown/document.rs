@@ -73,7 +73,8 @@ impl Document {
             for (reopen, _) in self.pairs(range.start).into_iter().rev() {
                 before += &indent(reopen, &margin);
             }
-            let (_, margin) = self.containers(range.end);
+            // A block that is still open reaches further than the containers around it.
+            let (_, margin) = self.containers(range.end.saturating_sub(1));
             after = self.pairs(range.end).into_iter().map(|(_, close)| indent(close, &margin)).collect();
         }
         Excerpt { document: self, before, range, after }

@@ -4,30 +4,26 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 
+use super::defuse::apply;
 use super::document::{Block, Document, Frame};
 use super::syntax::Syntax;
 use super::{Format, slice};
 
 pub fn read(markdown: &str, format: Format) -> Document {
-    let (document, overlong) = frame(markdown, format);
-    if overlong.is_empty() {
+    let (document, repairs) = frame(markdown, format);
+    if repairs.is_empty() {
         return document;
     }
-    let mut shortened = String::new();
-    let mut kept = 0;
-    for info in overlong {
-        shortened += slice(markdown, kept..info.start);
-        kept = info.end;
-    }
-    shortened += markdown.split_at(kept).1;
-    // Offsets in the shortened text say nothing about the original.
-    Document { blocks: Vec::new(), ..frame(&shortened, format).0 }
+    let repaired = apply(markdown, repairs.iter().map(|(range, text)| (range.clone(), text.as_str())));
+    // Offsets in the repaired text say nothing about the original.
+    Document { blocks: Vec::new(), ..frame(&repaired, format).0 }
 }
 
-/// Also returns the info strings of fences that would leave too little room for code.
-fn frame(markdown: &str, format: Format) -> (Document, Vec<Range<usize>>) {
+/// Also returns the edits that fences need: info strings that would leave too little room for code are dropped, and
+/// missing ends are added.
+fn frame(markdown: &str, format: Format) -> (Document, Vec<(Range<usize>, String)>) {
     let mut document = Document::literal(markdown);
-    let mut overlong = Vec::new();
+    let mut repairs = Vec::new();
     let syntax = Syntax::new(markdown);
     let mut events = syntax.events();
     let mut block_end = 0;
@@ -45,8 +41,10 @@ fn frame(markdown: &str, format: Format) -> (Document, Vec<Range<usize>>) {
                 let code = lines.map(|(_, line)| line).reduce(|first, last| first.start..last.end);
                 let (fence, info) = opening_fence(source);
                 if format.unit.measure(info) > format.limit / 4 {
-                    overlong.push(start + fence.len()..start + fence.len() + info.len());
+                    repairs.push((start + fence.len()..start + fence.len() + info.len(), String::new()));
                 }
+                let code_end = code.as_ref().map_or(start + fence.len() + info.len(), |code| code.end);
+                repairs.extend(missing_fence(markdown, start..end, code_end));
                 code_block(markdown, start..end, code.unwrap_or(end..end))
             }
             Event::Start(Tag::Table(_)) => {
@@ -65,7 +63,7 @@ fn frame(markdown: &str, format: Format) -> (Document, Vec<Range<usize>>) {
             document.frames.push(start..start + length, frame);
         }
     }
-    (document, overlong)
+    (document, repairs)
 }
 
 fn item(source: &str) -> (usize, Frame) {
@@ -82,6 +80,18 @@ fn opening_fence(block: &str) -> (&str, &str) {
     let line = block.split(['\r', '\n']).next().unwrap_or_default();
     let info = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
     line.split_at(line.len() - info.len())
+}
+
+/// A code block also ends with its list item, but a part may not show that item's marker.
+fn missing_fence(markdown: &str, block: Range<usize>, code_end: usize) -> Option<(Range<usize>, String)> {
+    let (fence, _) = opening_fence(slice(markdown, block.clone()));
+    if markdown.get(code_end..block.end)?.contains(fence) || markdown.split_at(code_end).1.trim_start().is_empty() {
+        return None;
+    }
+    let markers = markdown.split_at(block.start).0.rsplit(['\r', '\n']).next()?;
+    let margin = markers.replace(|c| c != '>' && c != '\t', " ");
+    let at = markdown.split_at(code_end).0.trim_end_matches(['\r', '\n']).len();
+    Some((at..at, format!("\n{margin}{fence}")))
 }
 
 fn code_block(markdown: &str, block: Range<usize>, code: Range<usize>) -> (usize, Frame) {

@@ -1,4 +1,4 @@
-use super::{PLATFORMS, TELEGRAM, checked, html, joined, markdown, markups, without_whitespace};
+use super::{PLATFORMS, SLACK, TELEGRAM, checked, html, joined, markdown, markups, without_whitespace};
 use crate::markdown::{Format, Part, Unit, render};
 
 #[test]
@@ -98,6 +98,21 @@ fn a_code_block_is_reopened_inside_its_containers() {
         markups("1. - ```\n     aaaa\n     bbbb\n     ```", markdown(30)),
         ["1. - ```\n     aaaa\n     ```", "1. - ```\n     bbbb\n     ```"]
     );
+}
+
+#[test]
+fn a_code_block_that_only_its_item_ends_is_closed() {
+    assert_eq!(
+        markups("1. aaaa bbbb cccc dddd\n\n   ```\n   e\nf", markdown(24)),
+        ["1. aaaa bbbb cccc dddd", "   ```\n   e\n   ```\nf"]
+    );
+}
+
+#[test]
+fn an_unfinished_code_block_is_closed_inside_its_containers() {
+    assert_eq!(markups("> ```\n> a", SLACK), ["> ```\n> a\n> ```"]);
+    assert_eq!(markups("1. a\n   ```sh\n   b", SLACK), ["1. a\n   ```sh\n   b\n   ```"]);
+    assert_eq!(markups("- ```\nb", SLACK), ["- ```\n  ```\nb"]);
 }
 
 #[test]
