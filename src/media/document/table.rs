@@ -5,7 +5,7 @@ pub fn markdown<Cell: AsRef<str>>(rows: &[Vec<Cell>]) -> String {
     let (width, mut table) = (rows.iter().map(Vec::len).max().unwrap_or(0), String::new());
     for (index, row) in rows.iter().enumerate() {
         for cell in row.iter().map(AsRef::as_ref).chain(std::iter::repeat("")).take(width) {
-            table.extend(["| ", &cell.trim().replace('|', "\\|").replace('\n', "<br>"), " "]);
+            table.extend(["| ", &cell.trim().replace('|', "\\|").replace(['\n', '\r'], "<br>"), " "]);
         }
         table += "|\n";
         if index == 0 {

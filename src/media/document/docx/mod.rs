@@ -377,14 +377,14 @@ mod tests {
         let inner = format!("<tc><tbl><tr>{}{}</tr></tbl><p/></tc>", cell("", "x"), cell("", "y"));
         let rows = [
             cell("<gridSpan val='2'/>", "库存") + &cell("", "数量"),
-            cell("<vMerge val='restart'/>", "水果") + &cell("", "a|b") + &format!("<sdt>{}</sdt>", cell("", "3")),
+            cell("<vMerge val='restart'/>", "水果") + &cell("", "a|b&#13;c") + &format!("<sdt>{}</sdt>", cell("", "3")),
             cell("<vMerge/>", "") + &cell("", "") + &inner,
             "<trPr><del/></trPr>".to_owned() + &cell("", "gone"),
             "<trPr><gridBefore val='2'/></trPr>".to_owned() + &cell("", "9"),
         ];
         assert_eq!(
             read(&format!("<tbl><tr>{}</tr></tbl>", rows.join("</tr><tr>")), &[]),
-            "| 库存 |  | 数量 |\n|---|---|---|\n| 水果 | a\\|b | 3 |\n| 水果 |  | x; y |\n|  |  | 9 |"
+            "| 库存 |  | 数量 |\n|---|---|---|\n| 水果 | a\\|b<br>c | 3 |\n| 水果 |  | x; y |\n|  |  | 9 |"
         );
     }
 
