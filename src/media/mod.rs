@@ -6,6 +6,8 @@
 mod cache;
 mod class;
 mod document;
+#[cfg(test)]
+mod fuzz;
 mod html;
 mod library;
 pub mod links;

@@ -3,6 +3,7 @@
 mod commonmark;
 mod dialects;
 mod formatting;
+mod fuzz;
 mod irc;
 mod properties;
 mod splitting;

@@ -11,7 +11,7 @@ use super::{
 use crate::markdown::{Break, Format, Growing, Part, escape, last_break};
 
 /// Each `@` becomes a different word, so that one lost, repeated or moved shows. Headers have none: they repeat.
-const BLOCKS: &[&str] = &[
+pub(super) const BLOCKS: &[&str] = &[
     "@ @. Then @, @! And @",
     "@ **@ @. Then _@ @_ @** `@ @` ~~@~~",
     "@ <b> & 2*3\n@ [@](https://a.bc/d_e) @",
@@ -27,7 +27,7 @@ const BLOCKS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-const FRAGMENTS: &[&str] = &[
+pub(super) const FRAGMENTS: &[&str] = &[
     "a", "word", "Z", "1", " ", " ", "    ", "\t", "\n", "\n", "\n\n", "\r\n", "\r", "*", "**", "_", "__", "~", "~~", "`",
     "```", "~~~", "[", "]", "](", ")", "![", "]: ", "<", ">", "> ", "<div>", "&", "&amp;", "&#10;", "\\", "#", "# ", "-",
     "- ", "+", "1. ", "[ ] ", "=", "|", "\n|-|-|\n", ".", "/", "\"", "https://a.bc/", "。", "「", "字", "🦀", "\u{301}",
@@ -35,7 +35,7 @@ const FRAGMENTS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-const TAGS: &[&str] = &[
+pub(super) const TAGS: &[&str] = &[
     "<!channel>", "<!here>", "<@U1>", "<!subteam^S1>", "<at id=all>", "</at>", "<font color='red'>", "<a b='`'>", "&lt;",
     "!here>", "at id=all>", "!", "![a](b)", "![](https://a.bc)", "<https://a.bc>", "@all ", "@**all**", "@", "&#64;all",
 ];

@@ -1,6 +1,8 @@
 //! Documents to Markdown. All of this runs in a worker.
 
 mod docx;
+#[cfg(test)]
+mod fuzz;
 mod office;
 mod pdf;
 mod sheet;

@@ -200,9 +200,13 @@ pub mod tests {
     use super::*;
 
     pub fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
+        zipped_with(SimpleFileOptions::default().compression_level(Some(1)), parts)
+    }
+
+    pub fn zipped_with(options: SimpleFileOptions, parts: &[(&str, &str)]) -> Vec<u8> {
         let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
         for (path, text) in parts {
-            archive.start_file(*path, SimpleFileOptions::default().compression_level(Some(1))).unwrap();
+            archive.start_file(*path, options).unwrap();
             archive.write_all(text.as_bytes()).unwrap();
         }
         archive.finish().unwrap().into_inner()

@@ -3,6 +3,8 @@
 
 mod aligned;
 mod columns;
+#[cfg(test)]
+mod fuzz;
 mod glyphs;
 mod letters;
 mod lines;
