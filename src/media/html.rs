@@ -127,7 +127,7 @@ impl Reader {
             "a" => self.text.extend(
                 self.link.take().filter(|(_, start)| *start < self.text.len()).map(|(url, _)| format!(" ({url})")),
             ),
-            "title" if self.title_end == 0 => self.title_end = self.text.len(),
+            "title" if self.title_end == 0 && self.main.or(self.articles).is_none() => self.title_end = self.text.len(),
             "main" => self.main = self.main.map(|(start, _)| (start, self.text.len())),
             "article" => self.articles = self.articles.map(|(start, _)| (start, self.text.len())),
             "table" => self.cell = None,
@@ -186,6 +186,7 @@ mod tests {
             read(format!("<title>T</title><div>banner</div><main>{story}</main>cookies")),
             format!("T\n\n{}", story.trim())
         );
+        assert_eq!(read(format!("<main>{story}<title>T</title></main>")), format!("{story}\n\nT"));
         assert_eq!(read("<div><b>".repeat(30_000) + "deep"), "deep");
     }
 
