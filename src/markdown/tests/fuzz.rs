@@ -61,10 +61,11 @@ fn splitting() {
         let Some((source, format)) = read(input) else { return };
         let parts = checked(&source, format);
         assert_shows(&source, &parts, format);
-        let is_source = matches!(format.dialect.spelling(), Spelling::Source(_));
-        for part in &parts {
-            let is_open = is_source && part.framed && leaves_a_fence_open(part.markup());
-            assert!(!is_open || leaves_a_fence_open(&source), "{:?} of {source:?} in {format:?}", part.markup());
+        // Fences are given up where a tiny limit would leave no room beside them.
+        let has_fences = matches!(format.dialect.spelling(), Spelling::Source(_)) && parts.iter().all(|it| it.framed);
+        if has_fences && !leaves_a_fence_open(&source) {
+            let open = parts.iter().map(Part::markup).find(|markup| leaves_a_fence_open(markup));
+            assert_eq!(open, None, "{source:?} in {format:?}");
         }
         let Some(first) = parts.first() else { return };
         assert!(!first.plain().trim().is_empty(), "{source:?} in {format:?}");

@@ -1,4 +1,4 @@
-use super::{COMMANDS, first_word, is_bare, parse};
+use super::{COMMANDS, built_in, first_word, is_bare, typed_name};
 use crate::{
     fuzzing,
     message::{Group, Message},
@@ -8,7 +8,7 @@ const WORDS: &[&str] =
     &["/", "／", "、", " ", "\n", "\u{3000}", "\u{200b}", "ｎｅｗ", "İ", "ſ", "\u{301}", "中文", "并入", "@bot"];
 
 fn name_in(content: String, group: Option<Group>) -> Option<&'static str> {
-    parse(&Message { content, group, ..Message::default() }).map(|command| command.names[0])
+    built_in(&typed_name(&Message { content, group, ..Message::default() })?).map(|command| command.names[0])
 }
 
 #[test]
