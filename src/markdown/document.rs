@@ -53,8 +53,14 @@ impl Document {
 
     /// Whether one part may stop at `end` and the following one start at `next`.
     pub fn can_cut(&self, end: usize, next: usize) -> bool {
+        let touches_backtick = || {
+            let (left, right) = (self.text.split_at(end).0, self.text.split_at(next).1);
+            left.ends_with('`') || right.trim_start_matches([' ', '\t', '>']).starts_with('`')
+        };
         self.frames.around(end).all(|span| match &span.value {
             Frame::Container(_) => true,
+            // With the marker that is repeated there, it would make a longer one, or a fence.
+            Frame::Pair { reopen, .. } if reopen.ends_with('`') && touches_backtick() => false,
             Frame::Pair { body, .. } => body.start < end && next < body.end,
             Frame::Atom => false,
         })

@@ -116,6 +116,11 @@ fn an_unfinished_code_block_is_closed_inside_its_containers() {
 }
 
 #[test]
+fn a_cut_in_inline_code_makes_no_fence() {
+    assert_eq!(markups("``aaaa bbbb cccc `d``", markdown(18)), ["``aaaa bbbb``", "``cccc `d``"]);
+}
+
+#[test]
 fn a_long_table_splits_between_rows_and_repeats_its_header() {
     let table = |rows: std::ops::Range<usize>| {
         format!("|num|fruit|\n|-|-|{}", rows.map(|n| format!("\n|{n}|plum|")).collect::<String>())
