@@ -25,3 +25,6 @@ mod metrics;
 mod net;
 mod process;
 mod words;
+
+#[cfg(test)]
+mod fuzzing;

@@ -10,6 +10,8 @@ mod conversation;
 mod echo;
 mod error;
 mod failover;
+#[cfg(test)]
+mod fuzz;
 mod mcp;
 mod memory;
 mod prompt;

@@ -11,6 +11,8 @@ mod email;
 mod extension;
 mod fault;
 mod feishu;
+#[cfg(test)]
+mod fuzz;
 mod googlechat;
 mod imessage;
 mod irc;

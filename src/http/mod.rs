@@ -3,6 +3,8 @@
 mod canvas;
 mod connections;
 mod console;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 pub mod logs;
 mod methods;

@@ -25,9 +25,18 @@ pub async fn run<P: Protocol>(
     prompt: &Prompt<'_>,
     sink: &mut dyn Sink,
 ) -> Result<Completion, ModelError> {
-    let mut deadline = Instant::now() + endpoint.idle;
+    let deadline = Instant::now() + endpoint.idle;
     let sending = post(endpoint, P::url(endpoint), P::body(endpoint, prompt));
-    let mut response = timeout_at(deadline, sending).await.map_err(silence)??;
+    let response = timeout_at(deadline, sending).await.map_err(silence)??;
+    receive::<P>(response, deadline, endpoint.idle, sink).await
+}
+
+pub async fn receive<P: Protocol>(
+    mut response: Response,
+    mut deadline: Instant,
+    idle: Duration,
+    sink: &mut dyn Sink,
+) -> Result<Completion, ModelError> {
     let mut reading = Reading { sink, completion: Completion::default(), progressed: false, finished: false };
     let (mut protocol, mut events, mut received) = (P::default(), sse::Events::default(), 0);
     // Some servers answer in plain JSON whatever they were asked, and whatever their headers say.
@@ -56,7 +65,7 @@ pub async fn run<P: Protocol>(
             break;
         }
         if take(&mut reading.progressed) || reading.finished != was_finished {
-            deadline = Instant::now() + if reading.finished { TRAILER_WAIT } else { endpoint.idle };
+            deadline = Instant::now() + if reading.finished { TRAILER_WAIT } else { idle };
         }
     }
     if is_json == Some(true) {

@@ -4,6 +4,8 @@
 mod anthropic;
 mod embeddings;
 mod exchange;
+#[cfg(test)]
+mod fuzz;
 mod gemini;
 mod media;
 mod openai;

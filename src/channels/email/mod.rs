@@ -1,6 +1,8 @@
 //! E-mail: IMAP in, SMTP out. A chat is one person's address, and each thread of theirs is a session.
 
 mod endpoint;
+#[cfg(test)]
+mod fuzz;
 mod imap;
 mod inbound;
 mod mime;

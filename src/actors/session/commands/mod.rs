@@ -2,6 +2,8 @@
 
 mod conversation;
 mod extension;
+#[cfg(test)]
+mod fuzz;
 mod personal;
 mod settings;
 
