@@ -11,6 +11,8 @@ mod echo;
 mod error;
 mod failover;
 mod listener;
+#[cfg(test)]
+mod fuzz;
 mod mcp;
 mod memory;
 mod prompt;

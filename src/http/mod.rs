@@ -5,6 +5,8 @@ mod certificate;
 mod connections;
 mod console;
 mod download;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 pub mod logs;
 mod methods;

@@ -1,12 +1,16 @@
 //! A web page's readable text. It builds no tree, so no page can make it slow or overflow the stack.
 
+use encoding_rs::Encoding;
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
 const UNREAD: &[&str] =
     &["script", "style", "noscript", "template", "svg", "nav", "footer", "aside", "select", "iframe", "button"];
-const BLOCKS: &[&str] =
-    &["p", "div", "section", "article", "main", "ul", "ol", "dl", "table", "blockquote", "title", "figure"];
+#[rustfmt::skip]
+const BLOCKS: &[&str] = &[
+    "p", "div", "section", "article", "main", "ul", "ol", "dl", "table", "blockquote", "title", "figure", "figcaption",
+    "header", "hr", "details", "summary", "address", "form", "legend",
+];
 /// A `<main>` with less text than this is not what the page is about.
 const MIN_MAIN_BYTES: usize = 200;
 /// Comments and teasers are articles too, so articles stand for a page only if they are most of it.
@@ -16,7 +20,7 @@ const MAX_LINK_BYTES: usize = 300;
 
 /// `charset` is the one that the server declared, which counts before the page's own.
 pub fn readable(page: &[u8], charset: Option<&str>, base: &Url) -> Option<String> {
-    let html = super::decode(page, charset.map(String::from).or_else(|| declared_charset(page)).as_deref())?;
+    let html = super::decode(page, charset.or_else(|| declared_charset(page)))?;
     let mut reader = Reader::default();
     for token in tokens(html.as_bytes()) {
         match token {
@@ -43,10 +47,13 @@ fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
     tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into())
 }
 
-fn declared_charset(page: &[u8]) -> Option<String> {
+fn declared_charset(page: &[u8]) -> Option<&'static str> {
     tokens(page.split_at(page.len().min(4096)).0).find_map(|token| match token {
         Token::StartTag(tag) if *tag.name == b"meta" => {
-            attribute(&tag, "charset").or_else(|| Some(attribute(&tag, "content")?.split_once("charset=")?.1.into()))
+            let content = || Some(attribute(&tag, "content")?.to_ascii_lowercase().split_once("charset=")?.1.into());
+            let label = attribute(&tag, "charset").or_else(content)?;
+            // A page whose tags could be read this far is not in UTF-16, whatever it says.
+            Some(Encoding::for_label(label.trim_matches(['"', '\'', ';', ' ']).as_bytes())?.output_encoding().name())
         }
         _ => None,
     })
@@ -120,7 +127,7 @@ impl Reader {
             "a" => self.text.extend(
                 self.link.take().filter(|(_, start)| *start < self.text.len()).map(|(url, _)| format!(" ({url})")),
             ),
-            "title" if self.title_end == 0 => self.title_end = self.text.len(),
+            "title" if self.title_end == 0 && self.main.or(self.articles).is_none() => self.title_end = self.text.len(),
             "main" => self.main = self.main.map(|(start, _)| (start, self.text.len())),
             "article" => self.articles = self.articles.map(|(start, _)| (start, self.text.len())),
             "table" => self.cell = None,
@@ -179,6 +186,7 @@ mod tests {
             read(format!("<title>T</title><div>banner</div><main>{story}</main>cookies")),
             format!("T\n\n{}", story.trim())
         );
+        assert_eq!(read(format!("<main>{story}<title>T</title></main>")), format!("{story}\n\nT"));
         assert_eq!(read("<div><b>".repeat(30_000) + "deep"), "deep");
     }
 
@@ -186,6 +194,11 @@ mod tests {
     fn every_cell_keeps_its_row_and_column() {
         let table = "<table><tr> <th></th> <th>2026</th><tr><td><p>Net<br>sales</p></td><td><div>7</div></table>after";
         assert_eq!(read(table), "| | 2026\n| Net sales | 7 \n\nafter");
+    }
+
+    #[test]
+    fn the_words_of_neighbouring_blocks_stay_apart() {
+        assert_eq!(read("<header>a</header>b<hr>c<details><summary>d</summary>e"), "a\n\nb\n\nc\n\nd\n\ne");
     }
 
     #[test]
@@ -198,5 +211,7 @@ mod tests {
     #[test]
     fn a_charset_in_a_meta_tag_counts() {
         assert_eq!(read(encoding_rs::SHIFT_JIS.encode("<meta charset=Shift_JIS><p>天気").0), "天気");
+        assert_eq!(read(encoding_rs::KOI8_R.encode("<meta content=\"text/html; CHARSET='koi8-r';\">я").0), "я");
+        assert_eq!(read("<meta charset=utf-16><p>天気"), "天気");
     }
 }

@@ -1,10 +1,10 @@
 //! Sends one request and feeds its answer to a protocol, under deadlines and limits.
 
-use std::{mem::take, pin::pin, time::Duration};
+use std::{mem::take, pin::{Pin, pin}, time::Duration};
 
 use reqwest::{Method, RequestBuilder, Response};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 use url::Url;
 
 use super::{Completion, Endpoint, MAX_CALLS, Prompt, Protocol, Reading, Sink, gemini, sse};
@@ -28,11 +28,20 @@ pub async fn run<P: Protocol>(
 ) -> Result<Completion, ModelError> {
     // One timer serves the whole call: putting it off is much cheaper than setting another for each read.
     let mut patience = pin!(sleep(endpoint.idle));
-    let mut response = tokio::select! {
+    let response = tokio::select! {
         biased;
         response = post(endpoint, P::url(endpoint), P::body(endpoint, prompt)) => response?,
         () = &mut patience => return Err(silence()),
     };
+    receive::<P>(response, patience, endpoint.idle, sink).await
+}
+
+pub async fn receive<P: Protocol>(
+    mut response: Response,
+    mut patience: Pin<&mut Sleep>,
+    idle: Duration,
+    sink: &mut dyn Sink,
+) -> Result<Completion, ModelError> {
     let mut reading = Reading { sink, completion: Completion::default(), progressed: false, finished: false };
     let (mut protocol, mut events, mut received) = (P::default(), sse::Events::default(), 0);
     // Some servers answer in plain JSON whatever they were asked, and whatever their headers say.
@@ -64,7 +73,7 @@ pub async fn run<P: Protocol>(
             break;
         }
         if take(&mut reading.progressed) || reading.finished != was_finished {
-            patience.as_mut().reset(Instant::now() + if reading.finished { TRAILER_WAIT } else { endpoint.idle });
+            patience.as_mut().reset(Instant::now() + if reading.finished { TRAILER_WAIT } else { idle });
         }
     }
     if is_json == Some(true) {

@@ -5,6 +5,8 @@ mod anthropic;
 mod embeddings;
 mod envelope;
 mod exchange;
+#[cfg(test)]
+mod fuzz;
 mod gemini;
 mod media;
 mod openai;
