@@ -15,7 +15,7 @@ SECTIONS {
     *(.text.*tools5files*read_* .text.*files13open_existing* .text.*7declare4spec* .text.*5tools5specs* .text.*native_tools*)
     *(.text.*Runtime$GT$5tools* .text.*links_in* .text.*Senses8has_work* .text.*3mcp7Servers*)
     *(.text.*browser5State* .text.*browser7Browser3new* .text.*browser7Browser4stop*)
-    *(.text.fts3Str* .text.fts3Rehash .text.sqlite3Fts3Init .text.sqlite3Fts3Hash* .text.jsonEach*)
+    *(.text.jsonEach*)
   }
   .text.cold : {
     /* Parsers, which run in a process of their own. */
@@ -42,7 +42,7 @@ SECTIONS {
     *(.text.*regex_automata* .text.*regex_syntax* .text.*aho_corasick* .text.*globset*)
     *(.text.*tungstenite* .text.*data_encoding* .text.*shared6socket* .text.*shared5token*)
     *(.text.*zlib_rs* .text.*flate2* .text.*encoding_rs*variant* .text.*chardetng*)
-    *(.text.fts3* .text.sqlite3Fts3* .text.rtree* .text.json* .text.sqlite3Alter* .text.rename*)
+    *(.text.json* .text.sqlite3Alter* .text.rename*)
     *(.text.*channels*dingtalk*)
     *(.text.*channels*discord*)
     *(.text.*channels*email* .text.*mail_parser* .text.*lettre* .text.*async_imap* .text.*imap_proto* .text.*nom..*)
@@ -54,7 +54,7 @@ SECTIONS {
     *(.text.*channels*matrix* .text.*vodozemac* .text.*dalek* .text.*4sha2* .text.*3aes*)
     *(.text.*channels*mattermost*)
     *(.text.*channels*nextcloud*)
-    *(.text.*nostr* .text.*secp256k1* .text.*bitcoin_hashes* .text.*chacha20*)
+    *(.text.*nostr* .text.*secp256k1* .text.*bitcoin_hashes* .text.*chacha20* .text.*aes_gcm* .text.*polyval*)
     *(.text.*channels*qq*)
     *(.text.*channels*6signal* .text.*channels..signal* .text.*channels*6bridge*)
     *(.text.*channels*slack*)
@@ -66,6 +66,7 @@ SECTIONS {
     *(.text.*channels*xmpp* .text.*minidom* .text.*rxml* .text.*stringprep* .text.*sasl..*)
     *(.text.*channels*zulip*)
     *(.text.*http*openai*)
+    *(.text.*http*download* .text.*file_links*)
     /* What only an operator's commands use. */
     *(.text.*yaml_edit* .text.*5rowan* .text.*6config4edit* .text.*schemars* .text.*http*methods* .text.*prometheus_client8encoding*)
     *(.text.*rustyline* .text.*clap_complete* .text.*help_template* .text.*json5* .text.*7catalog* .text.*4veil*)

@@ -276,6 +276,7 @@
 #   nostr:
 #     secret_key: ${NOSTR_SECRET_KEY}
 #     relays: [wss://relay.example.org]
+#     blossom: https://blossom.example.org   # where files that it sends are kept, encrypted
 #   mattermost:
 #     url: https://chat.example.org
 #     token: ${MATTERMOST_TOKEN}

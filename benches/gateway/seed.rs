@@ -3,9 +3,11 @@
 //! The tables and their columns are read from the database, so a new one needs no change here unless it holds an id.
 
 use rusqlite::Connection;
+use serde_json::json;
 
 use crate::{
     person::{Person, WEBHOOK},
+    rpc::Rpc,
     stage::Stage,
     text::sentence,
 };
@@ -39,6 +41,8 @@ pub async fn small_store() -> Stage {
 /// 100,000 such sessions.
 pub async fn large_store() -> Stage {
     let mut stage = small_store().await;
+    // A search indexes the memories that are waiting for a full batch.
+    Rpc::connect(&stage).await.call("memory.search", json!({"person": "webhook:0", "query": "plan"})).await;
     stage.gateway.stop();
     multiply(&stage.database());
     assert_eq!([stage.count("sessions"), stage.count("messages")], [CHATS * COPIES, CHATS * TURNS * COPIES]);
@@ -67,6 +71,7 @@ fn multiply(database: &Connection) {
          CREATE TEMP TABLE entries AS SELECT doc, group_concat('@' || term, ' ') AS terms FROM terms GROUP BY doc;
          INSERT INTO memory_terms (rowid, terms)
          SELECT doc + n * {ID_STEP}, replace(terms, '@', n) FROM copies CROSS JOIN entries WHERE n > 0;
+         UPDATE memory_indexed SET up_to = (SELECT max(id) FROM memories);
          PRAGMA journal_mode = WAL"
     );
     database.execute_batch(&terms).unwrap();

@@ -10,9 +10,9 @@ mod conversation;
 mod echo;
 mod error;
 mod failover;
-mod listener;
 #[cfg(test)]
 mod fuzz;
+mod listener;
 mod mcp;
 mod memory;
 mod prompt;

@@ -1,6 +1,10 @@
 //! Sends one request and feeds its answer to a protocol, under deadlines and limits.
 
-use std::{mem::take, pin::{Pin, pin}, time::Duration};
+use std::{
+    mem::take,
+    pin::{Pin, pin},
+    time::Duration,
+};
 
 use reqwest::{Method, RequestBuilder, Response};
 use serde::{Serialize, de::DeserializeOwned};
