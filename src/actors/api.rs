@@ -109,7 +109,8 @@ struct State {
     sealed: usize,
     lines: Vec<Line>,
     usage: Usage,
-    has_waited: bool,
+    /// From then on a request for approval may be open, even before the run has begun to wait for it.
+    has_called_tools: bool,
     outcome: Option<(Outcome, Option<String>)>,
 }
 
@@ -205,7 +206,9 @@ impl Host for Run {
         if lines.iter().any(|line| line.speaker == Speaker::Assistant) {
             self.seal("\n\n");
         }
-        self.state.borrow_mut().lines.extend(lines);
+        let state = &mut *self.state.borrow_mut();
+        state.has_called_tools |= lines.iter().any(|line| !line.calls().is_empty());
+        state.lines.extend(lines);
         Ok(())
     }
 
@@ -217,7 +220,6 @@ impl Host for Run {
     }
 
     async fn step_aside<T>(&self, wait: impl Future<Output = T>) -> T {
-        self.state.borrow_mut().has_waited = true;
         self.pipeline.tell(Park(self.slot.clone()));
         let result = wait.await;
         self.take_slot().await;
@@ -229,7 +231,7 @@ impl Drop for Run {
     fn drop(&mut self) {
         let (store, state) = (&self.pipeline.services().store, self.state.get_mut());
         self.pipeline.tell(Release(self.slot.clone(), 0));
-        if state.has_waited {
+        if state.has_called_tools {
             store.close_petition(self.turn);
         }
         let unfinished = if std::thread::panicking() { Outcome::Failed } else { Outcome::Cancelled };

@@ -7,7 +7,7 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, SystemTime},
@@ -18,7 +18,10 @@ use data_url::DataUrl;
 use parking_lot::RwLock;
 use ring::digest;
 use tempfile::{NamedTempFile, TempDir};
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::timeout,
+};
 
 use super::{Unreadable, class::Type};
 use crate::{
@@ -102,6 +105,11 @@ fn make_folder(path: &Path) -> io::Result<&Path> {
 pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Unreadable> + Send + 'static,
 ) -> Result<T, Unreadable> {
+    // Twenty files at once would otherwise be twenty threads, each as urgent as the chats' own.
+    static SPARE_CORES: LazyLock<Semaphore> = LazyLock::new(|| {
+        Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1))
+    });
+    let _core = SPARE_CORES.acquire().await;
     tokio::task::spawn_blocking(work).await.map_err(io::Error::from)?
 }
 

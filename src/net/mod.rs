@@ -49,17 +49,27 @@ impl Route {
 
 thread_local! {
     // A connection runs on the runtime that opened it, so each arbiter has its own pools.
-    static CLIENTS: RefCell<HashMap<Route, Client>> = RefCell::default();
+    static CLIENTS: RefCell<HashMap<(Option<String>, Route), Client>> = RefCell::default();
+}
+
+tokio::task_local! {
+    static OWNER: String;
 }
 
 /// This thread's client for an address that the operator configured.
 pub fn client(url: &Url, proxy: Option<&Url>) -> Client {
-    CLIENTS.with_borrow_mut(|clients| clients.entry(Route::to(url, proxy)).or_insert_with_key(Route::client).clone())
+    let key = (OWNER.try_get().ok(), Route::to(url, proxy));
+    CLIENTS.with_borrow_mut(|clients| clients.entry(key).or_insert_with_key(|(_, route)| route.client()).clone())
 }
 
-/// Drops this thread's idle connections, which after a silence may all be dead.
-pub fn forget_connections() {
-    CLIENTS.take();
+/// Runs `work` on connections that only `owner` uses.
+pub fn on_connections_of<F: Future>(owner: String, work: F) -> impl Future<Output = F::Output> {
+    OWNER.scope(owner, work)
+}
+
+/// Drops the idle connections of `owner`, which after a silence may all be dead. Nobody else has to dial again.
+pub fn forget_connections_of(owner: &str) {
+    CLIENTS.with_borrow_mut(|clients| clients.retain(|(whose, _), _| whose.as_deref() != Some(owner)));
 }
 
 /// A client that shares its connections with nobody.
@@ -143,6 +153,19 @@ mod tests {
         assert_eq!(pause("Fri, 31 Dec 9999 23:59:59 GMT"), Some(LONGEST_PAUSE));
         assert_eq!(pause("99999999999"), Some(LONGEST_PAUSE));
         assert_eq!([pause("-1"), pause("NaN"), pause("soon")], [None; 3]);
+    }
+
+    #[tokio::test]
+    async fn forgetting_one_owners_connections_keeps_the_others() {
+        let url = "http://localhost/".parse().unwrap();
+        client(&url, None);
+        for owner in ["stalled", "sound"] {
+            on_connections_of(owner.into(), async { client(&url, None) }).await;
+        }
+        forget_connections_of("stalled");
+        let mut owners: Vec<_> = CLIENTS.take().into_keys().map(|(owner, _)| owner).collect();
+        owners.sort();
+        assert_eq!(owners, [None, Some("sound".into())]);
     }
 
     #[test]

@@ -177,11 +177,11 @@ impl ChannelActor {
             let permit = permits.acquire_owned().await;
             (calls::perform(&link, &library, &to, call, deadline).await, to, permit)
         };
-        self.errands.add(work, |this, (result, to, _permit)| {
+        self.errands.add(net::on_connections_of(self.link.name.clone(), work), |this, (result, to, _permit)| {
             if let Err(fault) = &result {
                 this.link.note("sending", fault);
                 // On a new connection an outage shows as one, and does not use up the only repeat of this send.
-                (fault.kind == FaultKind::Unanswered).then(net::forget_connections);
+                (fault.kind == FaultKind::Unanswered).then(|| net::forget_connections_of(&this.link.name));
             }
             let record = this.chats.get_mut(&to.chat_id).and_then(|chat| chat.lane.answered(result, Instant::now()));
             this.resume_after(record, to.chat_id.clone());

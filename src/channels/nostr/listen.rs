@@ -30,7 +30,7 @@ const LONGEST_ABSENCE: u64 = 7 * 24 * HOUR;
 const FIRST_LOOK: u64 = 60;
 const MAX_PAGES: usize = 20;
 const MAX_UNREAD: usize = 1024;
-const STABLE_AFTER: Duration = Duration::from_secs(60);
+const KEEP_FLOOR_AFTER: Duration = Duration::from_secs(60);
 
 fn ago(seconds: u64) -> u64 {
     Timestamp::now().as_secs().saturating_sub(seconds)
@@ -80,11 +80,8 @@ impl Follower<'_> {
                 return Err(if fault.kind == FaultKind::Unauthorized { broken(fault) } else { fault });
             }
             self.inbox.warn("receiving", &fault);
-            if started.elapsed() >= STABLE_AFTER {
-                backoff.reset();
-            }
             let asked = if let FaultKind::Throttled(pause) = fault.kind { pause } else { Duration::ZERO };
-            sleep(backoff.pause().max(asked)).await;
+            sleep(backoff.pause_after(started.elapsed()).max(asked)).await;
         }
     }
 
@@ -110,7 +107,7 @@ impl Follower<'_> {
         }
         self.faults.borrow_mut()[self.place] = None;
         self.inbox.connected();
-        let (mut wraps, mut keep_at) = (Vec::new(), Instant::now() + STABLE_AFTER);
+        let (mut wraps, mut keep_at) = (Vec::new(), Instant::now() + KEEP_FLOOR_AFTER);
         loop {
             tokio::select! {
                 // What has waited for the store is read before the floor rises.
