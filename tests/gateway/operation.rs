@@ -116,7 +116,11 @@ fn one_connection_too_many_is_refused_at_once() {
 fn the_types_of_channel_are_listed_with_no_gateway_and_whatever_the_settings() {
     let world = World::new(json!({"misspelt": true}));
     let table = world.run(&["channels", "types"]).unwrap();
-    assert!(regex::Regex::new(r"(?m)^irc +when finished +350 bytes +real server +typing$").unwrap().is_match(&table));
+    assert!(
+        regex::Regex::new(r"(?m)^irc +when finished +350 bytes +real server +typing, reactions$")
+            .unwrap()
+            .is_match(&table)
+    );
     let types: Value = world.run(&["channels", "types", "--json"]).unwrap().parse().unwrap();
     assert_eq!(types.as_array().unwrap().len(), table.lines().count() - 1);
     assert_eq!(types[1]["connectsBy"], "The gateway");

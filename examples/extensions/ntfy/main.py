@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import threading
+import time
 from http.client import HTTPResponse
 from typing import Any
 from urllib.error import HTTPError
@@ -36,10 +37,14 @@ def fetch(path: str, query: Json, body: bytes | None = None) -> HTTPResponse:
 def attachment(file: Json) -> Json:
     """The gateway fetches a link itself, behind its address guard. Only an upload is fetched here."""
     url = file["url"]
-    if "expires" in file and file.get("size", 0) <= MAX_FILE_BYTES:
+    is_upload = "expires" in file and file.get("size", 0) <= MAX_FILE_BYTES
+    # The server can announce a file a moment before it serves it.
+    for pause in (0, 0.1, 1) if is_upload else ():
+        time.sleep(pause)
         try:
             content = fetch(f"file/{quote(url.rsplit('/', 1)[-1])}", {}).read()
             url = f"data:;base64,{base64.b64encode(content).decode()}"
+            break
         except HTTPError as error:
             if error.code != 404:
                 raise

@@ -148,7 +148,7 @@ impl Reader<'_> {
         Quote { content: if lines.is_empty() { remarks::WORDLESS.into() } else { lines.join("\n") }, author }
     }
 
-    /// Only new words in a post that was for the bot are news. The event also comes when a post is pinned.
+    /// Only new words in a post that the gateway has kept are news. The event also comes when a post is pinned.
     async fn edited(&self, data: &RawValue, batch: &[Arrival]) -> serde_json::Result<Option<Arrival>> {
         let wire::Edited { post } = serde_json::from_str(data.get())?;
         let post: wire::Post = serde_json::from_str(&post)?;

@@ -115,14 +115,13 @@ fn new_words_in_a_post_to_the_bot_are_read_with_the_next_turn_of_its_session() {
         (post["message"], post["edit_at"]) = (words.into(), at.into());
         stage.platform.announce("post_edited", json!({"post": post.to_string()}));
     };
-    let (direct, root, chatter) =
+    let (direct, root, unseen) =
         (post("dm", "tea", json!({})), in_town("root", "@kiwi tea", ""), in_town("c", "hm", ""));
     for post in [&direct, &root] {
         stage.platform.publish(post.clone());
         stage.heard();
     }
-    stage.platform.publish(chatter.clone());
-    edit(chatter, "among ourselves", 1);
+    edit(unseen, "among ourselves", 1);
     // Pinning announces a post again, whether or not it has been edited.
     edit(direct.clone(), "pinned", 0);
     (0..2).for_each(|_| edit(direct.clone(), "/reset", 1));
