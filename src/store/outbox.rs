@@ -70,7 +70,7 @@ pub enum EntryState {
 /// What the chat shows of an entry so far.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    /// The platform's ids of its messages, in order.
+    /// The platform's ids of its messages, in order. A very long reply leaves them out until its end.
     pub shown: Vec<String>,
     /// How many of them are final.
     pub settled: usize,

@@ -68,6 +68,10 @@ impl Canvas {
         self.bubbles.is_empty()
     }
 
+    pub fn count(&self) -> usize {
+        self.bubbles.len()
+    }
+
     pub fn ids(&self) -> Vec<String> {
         self.bubbles.iter().map(|bubble| bubble.id.clone()).collect()
     }

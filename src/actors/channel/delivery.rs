@@ -16,6 +16,10 @@ use crate::{
     store::{Entry, EntryState, Outgoing, Progress, Purpose},
 };
 
+/// A reply of more parts than this has its messages' ids stored only at its end. Writing them all again after each part
+/// would cost more than sending it, and a restart needs only their number.
+const MAX_IDS_BETWEEN_PARTS: usize = 64;
+
 pub struct Delivery {
     pub id: i64,
     pub turn: Option<Seq>,
@@ -38,6 +42,7 @@ impl Delivery {
     /// `draft` holds the ids of the messages in which its turn's draft was left.
     pub fn new(entry: Entry, draft: Vec<String>, expires: Instant, rules: &Rules) -> Self {
         let mut progress = entry.progress.unwrap_or(Progress { shown: draft, ..Progress::default() });
+        progress.shown.resize(progress.shown.len().max(progress.settled), String::new());
         let canvas = Canvas::new(entry.to.into(), entry.outgoing.reply_to.clone(), std::mem::take(&mut progress.shown));
         let mut delivery = Self {
             id: entry.id,
@@ -83,7 +88,7 @@ impl Delivery {
                 self.outgoing.text = changes.content?;
                 self.compose(rules);
                 let text = self.outgoing.text.clone();
-                return Some(Record::Rewritten { id: self.id, text, progress: self.progress() });
+                return Some(Record::Rewritten { id: self.id, text, progress: self.progress(EntryState::Pending) });
             }
             Verdict::Dropped(why) => (EntryState::Cancelled, why),
             Verdict::Failed(why) => (EntryState::Failed, why),
@@ -179,11 +184,14 @@ impl Delivery {
     }
 
     fn record_as(&self, state: EntryState) -> Record {
-        Record::Entry { id: self.id, progress: self.progress(), state, error: self.last_error.clone() }
+        Record::Entry { id: self.id, progress: self.progress(state), state, error: self.last_error.clone() }
     }
 
-    fn progress(&self) -> Progress {
-        Progress { shown: self.canvas.ids(), ..self.progress.clone() }
+    fn progress(&self, state: EntryState) -> Progress {
+        let (settled, is_pending) = (self.progress.settled, state == EntryState::Pending);
+        let are_all_final = self.canvas.count() == settled && !self.needs_seal;
+        let can_wait = is_pending && are_all_final && settled > MAX_IDS_BETWEEN_PARTS;
+        Progress { shown: if can_wait { Vec::new() } else { self.canvas.ids() }, ..self.progress.clone() }
     }
 }
 

@@ -115,6 +115,24 @@ impl Simulation {
 }
 
 #[test]
+fn a_reply_of_many_parts_records_little_for_each_and_resumes_where_it_was() {
+    let lines: Vec<_> = (0..200).map(|n| format!("{n:030}")).collect();
+    let send = |progress| {
+        let mut chat = Simulation::able_to(|can| can.format.limit = 40);
+        chat.finish(1, &lines.join("\n\n"), progress);
+        chat.run_for(SECOND * 600);
+        chat
+    };
+    let progress_of = |record: &Record| match record {
+        Record::Entry { progress, .. } => progress.clone(),
+        other => panic!("{other:?}"),
+    };
+    let records: Vec<_> = send(None).records.iter().map(progress_of).collect();
+    assert_eq!([10, 149, 199].map(|part| records[part].shown.len()), [11, 0, 200]);
+    assert_eq!(send(Some(records[149].clone())).texts(), lines[150..]);
+}
+
+#[test]
 fn a_long_draft_is_paced_obeys_penalties_and_ends_as_the_reply() {
     let penalty = Some(FaultKind::Throttled(SECOND * 30));
     let mut chat = Simulation::new(false, [None, None, penalty]);
