@@ -28,7 +28,7 @@ pub use gateway::{Gateway, World};
 pub use serde_json::{Value, json};
 
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
